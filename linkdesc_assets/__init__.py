@@ -1,0 +1,1 @@
+"""Say what a word means where it stands, in any language."""

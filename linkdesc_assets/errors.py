@@ -1,0 +1,5 @@
+"""The error that users see."""
+
+
+class LinkdescError(Exception):
+    """A problem that the user can fix. Its message is one line and names the cause."""

@@ -1,0 +1,1 @@
+"""Metrics, benchmarks, probes and the report."""

@@ -1,0 +1,1 @@
+"""Fingerprints, atomic writes and table schemas."""

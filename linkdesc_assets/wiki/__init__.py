@@ -1,0 +1,1 @@
+"""Wikimedia mirrors, dumps, wikitext and titles. Nothing here imports torch."""
