@@ -1,0 +1,53 @@
+"""Reading sitelinks from Wikidata's entity dumps, in JSON or XML."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, BinaryIO
+
+import orjson
+import pyarrow as pa
+
+from linkdesc_assets.store.schemas import SITELINKS
+
+_BATCH = 1 << 15
+_LONGEST_LINE = 1 << 26
+
+Row = tuple[str, str, int]
+
+
+def read_json(stream: BinaryIO) -> Iterator[pa.Table]:
+    """One entity to a line: in an array, as Wikimedia publishes them, or bare, as tools that filter them write."""
+    return _tables(_json_rows(stream))
+
+
+def _json_rows(stream: BinaryIO) -> Iterator[Row]:
+    in_array, number = False, 0
+    for number, line in enumerate(iter(lambda: stream.readline(_LONGEST_LINE), b""), 1):
+        text = line.strip().removesuffix(b",")
+        if text in (b"[", b"]"):
+            in_array = text == b"["
+        elif text:
+            yield from _rows(text, f"line {number:,}")
+    if in_array:
+        raise ValueError(f"line {number:,}: the array of entities is never closed: truncated")
+
+
+def _rows(text: bytes | str, place: str) -> list[Row]:
+    """An entity's sitelinks. Only items have any; labels are not page titles."""
+    try:
+        entity: Any = orjson.loads(text)
+        if entity.get("type") != "item" or not entity.get("sitelinks"):
+            return []
+        item = int(entity["id"].removeprefix("Q"))
+        rows = [(site, link["title"], item) for site, link in entity["sitelinks"].items()]
+        if not (0 < item < 1 << 63 and all(isinstance(title, str) for _, title, _ in rows)):
+            raise ValueError("a bad number or title")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{place}: not a Wikidata entity ({error})") from None
+    return rows
+
+
+def _tables(rows: Iterable[Row]) -> Iterator[pa.Table]:
+    rows = iter(rows)
+    while batch := list(islice(rows, _BATCH)):
+        yield pa.table(list(zip(*batch, strict=True)), schema=SITELINKS)

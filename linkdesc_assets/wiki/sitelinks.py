@@ -1,0 +1,85 @@
+"""The sitelinks table: which Wikidata item each page of each Wikipedia belongs to."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from linkdesc_assets.errors import LinkdescError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+VERSION = 1
+
+# Sites whose ids end in "wiki", as those of the Wikipedias do, but that are other projects.
+_NOT_WIKIPEDIAS = frozenset(
+    f"{name}wiki"
+    for name in [
+        "abstract",
+        "commons",
+        "foundation",
+        "incubator",
+        "mediawiki",
+        "meta",
+        "outreach",
+        "sources",
+        "species",
+        "wikidata",
+        "wikifunctions",
+        "wikimania",
+    ]
+)
+
+
+def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[str, Any]:
+    """Writes `out/sitelinks.parquet` for all Wikipedias, and returns the number of rows kept and dropped."""
+    import pyarrow.parquet as pq
+
+    from linkdesc_assets.progress import progress
+    from linkdesc_assets.store.schemas import SITELINKS
+
+    rows, dropped = 0, Counter[str]()
+    out.mkdir(parents=True, exist_ok=True)
+    with (
+        pq.ParquetWriter(
+            out / "sitelinks.parquet", SITELINKS, use_dictionary=["site"], write_statistics=False
+        ) as writer,
+        progress(desc="sitelinks", unit=" rows", unit_scale=True) as bar,
+    ):
+        for path in files:
+            for table in _read(path, dropped, workers):
+                kept = _wikipedias(table)
+                writer.write_table(kept)
+                rows += len(kept)
+                dropped["other_project"] += len(table) - len(kept)
+                bar.update(len(table))
+    if not rows:
+        raise LinkdescError(f"{', '.join(map(str, files))}: no sitelinks to any Wikipedia")
+    return {"rows": rows, "dropped": dict(+dropped)}
+
+
+def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table"]:
+    from linkdesc_assets.wiki import entities, sql
+    from linkdesc_assets.wiki.compression import open_dump
+
+    try:
+        with open_dump(path) as stream:
+            head = stream.read(4096).lstrip()
+        with open_dump(path, workers) as stream:
+            if head.startswith((b"--", b"/*", b"DROP ", b"CREATE ", b"INSERT ")):
+                yield from sql.read_sql(stream, dropped, workers)
+            elif head.startswith((b"[", b"{")):
+                yield from entities.read_json(stream)
+            else:
+                raise ValueError("neither a wb_items_per_site SQL dump nor a Wikidata JSON or XML dump")
+    except (ValueError, OSError, EOFError) as error:
+        raise LinkdescError(f"{path}: {error}") from error
+
+
+def _wikipedias(table: "pa.Table") -> "pa.Table":
+    import pyarrow as pa
+
+    sites = table["site"].combine_chunks().dictionary_encode()
+    wanted = [site.endswith("wiki") and site not in _NOT_WIKIPEDIAS for site in sites.dictionary.to_pylist()]
+    return table if all(wanted) else table.filter(pa.array(wanted).take(sites.indices))
