@@ -1,0 +1,41 @@
+"""What the passes over a page share: marks, and patterns that rewrite UTF-8 bytes without returning to Python.
+
+Every pattern must take linear time. Repeats are possessive, and a search for a closer gives up at the next opener of
+its kind, or at a fixed depth of nesting, so that no character is scanned more than a fixed number of times.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import pcre2
+
+# Control characters, which XML cannot hold, carry what one pass knows to a later one.
+LINK, ANCHOR, END = "\x01", "\x02", "\x03"  # a link is LINK target ANCHOR words END
+GAP = "\x04"  # something was removed here, so the punctuation around it may need mending
+SEAM = "\x05"  # shows nothing, but keeps its neighbours from joining into markup
+
+Pass = Callable[[bytes], bytes]
+
+
+def compile_pattern(pattern: str, *, unicode: bool = False) -> pcre2.Pattern:
+    """A verbose, multi-line pattern over bytes. Only with `unicode`, which is slower, may a class go beyond ASCII."""
+    flags = pcre2.VERBOSE | pcre2.MULTILINE | (pcre2.UNICODE if unicode else pcre2.ASCII)
+    return pcre2.compile(pattern.encode(), flags)
+
+
+def rewrite(pattern: str, replacement: str, *, unicode: bool = False) -> Pass:
+    """A pass that replaces every match. In the replacement, `${1:+a:b}` is a if group 1 took part, and otherwise b."""
+    return partial(compile_pattern(pattern, unicode=unicode).sub, replacement.encode())
+
+
+def nested(opener: str, filler: str, closer: str, depth: int) -> str:
+    """A pattern for a balanced construct, up to `depth` levels deep. `filler` must not match an opener or a closer."""
+    inner = f"|{nested(opener, filler, closer, depth - 1)}" if depth > 1 else ""
+    return f"{opener}(?:{filler}{inner})*+{closer}"
+
+
+def any_name(patterns: Iterable[str]) -> str:
+    """A pattern for any of these names, in any case, with spaces or underscores. Their classes must be ASCII."""
+    names = re.sub(r"[^\x00-\x7f]", lambda c: f"(?:{c[0].lower()}|{c[0].upper()})", "|".join(patterns))
+    return "(?i:{})".format(names.replace(" ", "[ _]"))

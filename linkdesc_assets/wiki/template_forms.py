@@ -1,0 +1,47 @@
+"""Functions that templates.toml can apply to a template's arguments."""
+
+import re
+from collections.abc import Callable, Sequence
+
+_RANGES = {"-": "–", "–": "–", "to": " to ", "to(-)": " to ", "and": " and ", "and(-)": " and ", "or": " or "}
+_RANGES |= {"by": " by ", "x": " × ", "×": " × ", "+/-": " ± ", ",": ", "}
+_UNITS = {"C": "°C", "F": "°F", "sqmi": "sq mi", "sqft": "sq ft", "cuft": "cu ft", "acre": "acres", "oilbbl": "barrels"}
+_UNITS |= {"km2": "km²", "sqkm": "km²", "m2": "m²", "m3": "m³", "km3": "km³", "LT": "long tons", "ST": "short tons"}
+_ACCIDENTALS = {"flat": "♭", "b": "♭", "bémol": "♭", "sharp": "♯", "#": "♯", "dièse": "♯", "natural": "♮"}
+_NUMBER = re.compile(r"[-−+]?[\d.,]+")
+
+
+def measure(arguments: Sequence[str]) -> str:
+    """The quantity given to {{convert}}, without its conversion: `12 km`, `3 to 4 m`, `6 ft 2 in`."""
+    text, at = arguments[0], 1
+    while at + 1 < len(arguments) and arguments[at] in _RANGES:
+        text += _RANGES[arguments[at]] + arguments[at + 1]
+        at += 2
+    rest = arguments[at:]
+    in_two_units = len(rest) >= 3 and _NUMBER.fullmatch(rest[1]) and rest[2].isalpha()
+    return " ".join([text, *(_UNITS.get(word, word) for word in rest[: 3 if in_two_units else 1])])
+
+
+def fraction(arguments: Sequence[str]) -> str:
+    """`1/4`, `3/4` or `2 3/4`, from one, two or three numbers."""
+    *whole, above, below = arguments if len(arguments) > 1 else ("1", *arguments)
+    return " ".join([*whole, f"{above}/{below}"])
+
+
+def month(value: str, months: Sequence[str]) -> str:
+    """The name of a month that is given by its number. Anything else stays as it is."""
+    number = int(value) if len(value) <= 2 and value.isdecimal() else 0
+    return months[number - 1] if 1 <= number <= len(months) else value
+
+
+# Each is given the arguments that its field names, and is not called when there are none.
+FUNCTIONS: dict[str, Callable[[Sequence[str]], str]] = {
+    "": " ".join,
+    "joined": "".join,
+    "measure": measure,
+    "fraction": fraction,
+    "as_of": lambda arguments: f"as of {arguments[0]}",
+    "first_word": lambda arguments: arguments[0].split()[0].lower(),
+    "ordinal": lambda arguments: "er" if arguments[0] == "I" else "e",
+    "accidental": lambda arguments: _ACCIDENTALS.get(arguments[0], ""),
+}

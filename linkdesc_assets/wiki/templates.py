@@ -1,0 +1,98 @@
+"""Templates: those in templates.toml keep their words, and the rest leave a gap."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from linkdesc_assets.wiki.languages import Language
+from linkdesc_assets.wiki.markup import GAP, SEAM, any_name, compile_pattern, nested, rewrite
+from linkdesc_assets.wiki.template_forms import FUNCTIONS, month
+
+_FILLER = r"[^{}]++|\{(?!\{)|\}(?!\})"
+_PARAMETER = r"\{\{\{[^{}]*+\}\}\}"
+_TEMPLATE = nested(r"\{\{", f"{_FILLER}|{_PARAMETER}", r"\}\}", depth=16)
+_INNERMOST = re.compile(rf"\{{\{{((?:{_FILLER})*+)\}}\}}".encode())
+_INLINE_DEPTH = 6
+_ARGUMENT = re.compile(r"\|(?:([^|=\[<]*+)=)?((?:[^|\[]++|\[\[[^\[\]]*+\]\]|\[)*+)")
+
+Arguments = dict[str, str]
+Form = Callable[[Arguments], str]
+
+
+class Templates:
+    """The passes over templates for one language."""
+
+    def __init__(self, language: Language) -> None:
+        inline = any_name(name for name, form in language.templates.items() if form)
+        self.drop_others = rewrite(rf"{_PARAMETER} | (?!\{{\{{\s*+{inline}[\s{GAP}]*+[|:}}]) {_TEMPLATE}", GAP)
+        self._names = compile_pattern(any_name(f"({name})" for name in language.templates))
+        self._forms = list(language.templates.values())
+        self._functions = FUNCTIONS | {"month": lambda values: month(values[0], language.months)}
+        self._form_of = lru_cache(maxsize=4096)(self._find_form)
+        self._render = lru_cache(maxsize=4096)(self._render_call)
+
+    def expand(self, text: bytes) -> bytes:
+        """Replaces the templates that `drop_others` left by their words, from the inside out."""
+        for _ in range(_INLINE_DEPTH):
+            text, count = _INNERMOST.subn(lambda match: self._render(match[1]), text)
+            if not count:
+                break
+        return text
+
+    def _render_call(self, call: bytes) -> bytes:
+        name, arguments = _read_call(call.decode())
+        words = self._form_of(name)(arguments)
+        return (SEAM + words + SEAM if words else GAP).encode()
+
+    def _find_form(self, name: str) -> Form:
+        match = self._names.fullmatch(name.encode())
+        return self._compile(self._forms[match.lastindex - 1] if match else "")
+
+    def _compile(self, form: str) -> Form:
+        # Odd sections are optional. Within a section, odd pieces are fields.
+        sections = [re.split(r"[{}]", section) for section in re.split(r"[<>]", form)]
+        fields = [[self._field(field) for field in pieces[1::2]] for pieces in sections]
+        patterns = ["%s".join(pieces[::2]) for pieces in sections]
+        parts = [(at % 2, pattern, fields[at]) for at, pattern in enumerate(patterns) if pattern]
+
+        def render(arguments: Arguments) -> str:
+            text = ""
+            for optional, pattern, readers in parts:
+                values = tuple([read(arguments) for read in readers])
+                if not optional or all(values):
+                    text += pattern % values
+            return text
+
+        return render
+
+    def _field(self, field: str) -> Form:
+        function_name, _, alternatives = field.rpartition(":")
+        function, keys = self._functions[function_name], alternatives.split("|")
+
+        def read(arguments: Arguments) -> str:
+            for key in keys:
+                if key in arguments:
+                    return function([arguments[key]])
+                if key in ("*", "-1") and (unnamed := _unnamed(arguments)):
+                    return function(unnamed if key == "*" else unnamed[-1:])
+            return ""
+
+        return read
+
+
+def _unnamed(arguments: Arguments) -> Sequence[str]:
+    return [value for key, value in arguments.items() if key.isdecimal() and key != "0"]
+
+
+def _read_call(call: str) -> tuple[str, Arguments]:
+    """A template's name, and its arguments that are not empty. Unnamed ones are numbered, and "0" is the name."""
+    name = call.partition("|")[0].partition(":")[0]
+    rest = "|" + call[len(name) + 1 :]
+    name = name.replace("_", " ").replace(GAP, "").strip()
+    arguments, position = {"0": name}, 0
+    for key, value in _ARGUMENT.findall(rest):
+        if not key:
+            position += 1
+        if value := value.strip():
+            arguments[key.strip() or str(position)] = value
+    return name, arguments

@@ -1,0 +1,40 @@
+"""From a link's target, as written, to the title of the page that it names."""
+
+import html
+import re
+import unicodedata
+from functools import cache
+from html.entities import html5
+from urllib.parse import unquote
+
+_ENTITY = re.compile(r"&(#[0-9]{1,8};|#[xX][0-9a-fA-F]{1,8};|[A-Za-z][A-Za-z0-9]{1,31};)")
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
+# Georgian, Roman numerals and circled letters have capitals in Unicode, but not in MediaWiki.
+_WITHOUT_CAPITAL = re.compile("[\u10d0-\u10ff\u2170-\u217f\u24d0-\u24e9]")
+
+
+def decode_entities(text: str) -> str:
+    """Decodes whole HTML entities only, so `R&copy` and `&notable;` stay as they are."""
+    return _ENTITY.sub(lambda m: html.unescape(m[0]) if m[1][0] == "#" else html5.get(m[1], m[0]), text)
+
+
+def normalize_title(raw: str) -> str:
+    """The title that a link target names: `new_york#Parks` gives `New york`. Empty when it names the page itself."""
+    if "%" in raw:
+        raw = unquote(raw)
+    if "&" in raw:
+        raw = decode_entities(raw)
+    if not raw.isascii():
+        raw = _DIRECTION_MARKS.sub("", unicodedata.normalize("NFC", raw))
+    if "#" in raw:
+        raw = raw.partition("#")[0]
+    title = " ".join(raw.replace("_", " ").split())
+    if ":" in title:
+        title = title.removeprefix(":").lstrip()
+    return title and _capital(title[0]) + title[1:]
+
+
+@cache
+def _capital(letter: str) -> str:
+    capital = letter.title()
+    return letter if len(capital) > 1 or _WITHOUT_CAPITAL.match(letter) else capital
