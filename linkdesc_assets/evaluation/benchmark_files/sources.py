@@ -1,0 +1,109 @@
+"""Finding a benchmark's files in folders and archives, and naming the line of a mistake in one."""
+
+import gzip
+import io
+import json
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from linkdesc_assets.errors import LinkdescError
+
+_TAR = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ARCHIVE = (".zip", *_TAR)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's bytes. The path of an archive's member goes on from the archive's own."""
+
+    path: Path
+    content: bytes
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8-sig").read()
+        except UnicodeDecodeError as error:
+            raise self.error(error.object.count(b"\n", 0, error.start) + 1, "not UTF-8 text") from error
+
+    def lines(self) -> list[tuple[int, str]]:
+        """The lines that are not blank, with their numbers. There is at least one."""
+        lines = [(number, line) for number, line in enumerate(self.text.split("\n"), 1) if line.strip()]
+        if not lines:
+            raise self.error(1, "the file is empty")
+        return lines
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text)
+        except json.JSONDecodeError as error:
+            raise self.error(error.lineno, f"not JSON: {error.msg}") from error
+
+    def line_of(self, *needles: str) -> int:
+        """The line where the first of `needles` that the text holds ends, or else 1."""
+        ends = (self.text.find(needle) + len(needle) for needle in needles if needle in self.text)
+        return self.text.count("\n", 0, next(ends, 0)) + 1
+
+    def error(self, line: int, cause: str) -> LinkdescError:
+        return LinkdescError(f"{self.path}, line {line}: {' '.join(cause.splitlines())}")
+
+
+def require(path: Path, *endings: str) -> list[Source]:
+    """The files of a folder or archive whose names have one of `endings`, or the one file that `path` is."""
+    if not path.exists():
+        raise LinkdescError(f"{path}: no such file or folder")
+    single = path.is_file() and not path.name.endswith(_ARCHIVE)
+    sources = find(path, "") if single else find(path, *endings)
+    if not sources:
+        raise LinkdescError(f"{path}: holds no file whose name ends in {' or '.join(endings)}")
+    return sources
+
+
+def find(path: Path, *endings: str) -> list[Source]:
+    """The files at or below `path`, in archives too, whose names have one of `endings`, sorted by path."""
+    files = [file for file in path.rglob("*") if _visible(file.relative_to(path))] if path.is_dir() else [path]
+    sources: list[Source] = []
+    for file in filter(Path.is_file, files):
+        try:
+            sources.extend(_unpack(file, endings))
+        except (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
+            raise LinkdescError(f"{file}: cannot be read: {str(error).splitlines()[0].rstrip(':')}") from error
+    return sorted(sources, key=lambda source: source.path)
+
+
+def nearest(sources: Sequence[Source], path: Path) -> Source | None:
+    """Of the sources with the file name of `path`, the one that shares the most folders with it."""
+    named = (source for source in sources if source.path.name == path.name)
+    return max(named, key=lambda source: len(os.path.commonpath([source.path, path])), default=None)
+
+
+def _visible(path: Path) -> bool:
+    return not any(part.startswith(".") for part in path.parts)
+
+
+def _unpack(file: Path, endings: tuple[str, ...]) -> Iterator[Source]:
+    def wanted(name: str) -> bool:
+        return name.endswith(endings) and _visible(Path(name))
+
+    if file.name.endswith(_TAR):
+        with tarfile.open(file) as tar:
+            for member in tar:
+                if member.isfile() and wanted(member.name) and (stream := tar.extractfile(member)):
+                    yield _source(file / member.name.lstrip("/"), stream.read())
+    elif file.name.endswith(_ARCHIVE):
+        with zipfile.ZipFile(file) as archive:
+            for name in filter(wanted, archive.namelist()):
+                yield _source(file / name.lstrip("/"), archive.read(name))
+    elif file.name.endswith(endings):
+        yield _source(file, file.read_bytes())
+
+
+def _source(path: Path, content: bytes) -> Source:
+    return Source(path, gzip.decompress(content) if path.suffix == ".gz" else content)
