@@ -9,3 +9,36 @@ PARAGRAPHS = pa.schema(
 )
 PAGES = pa.schema([("title", pa.string()), ("redirect", pa.string()), ("disambiguation", pa.bool_())])
 SITELINKS = pa.schema([("site", pa.string()), ("title", pa.string()), ("item", pa.int64())])
+TITLES = pa.schema(
+    [
+        ("title", pa.string()),
+        ("article", pa.string()),
+        ("item", pa.int64()),
+        ("english_title", pa.string()),
+        ("disambiguation", pa.bool_()),
+    ]
+)
+CONCEPTS = pa.schema(
+    [("item", pa.int64()), ("title", pa.string()), ("links", pa.int64()), ("english_mentions", pa.int64())]
+)
+
+_SPAN = pa.struct([("start", pa.int32()), ("end", pa.int32()), ("item", pa.int64()), ("concept", pa.bool_())])
+ROWS = pa.schema([("language", pa.string()), ("page", pa.string()), ("text", pa.string()), ("spans", pa.list_(_SPAN))])
+
+_MENTION = [("item", pa.int64()), ("text", pa.string()), ("start", pa.int32()), ("end", pa.int32())]
+MENTIONS = pa.schema(_MENTION)
+_ANSWER = pa.struct(
+    [
+        ("tokens", pa.list_(pa.int32())),
+        ("logits", pa.list_(pa.float32())),
+        ("log_normalizer", pa.float32()),
+        ("rest_logit", pa.float32()),
+    ]
+)
+TEACHER_CACHE = pa.schema([("key", pa.string()), ("answers", pa.list_(_ANSWER))])
+FEATURES = pa.schema([*_MENTION, ("answers", pa.list_(_ANSWER))])
+
+_DISTRIBUTION = [("indices", pa.list_(pa.int32())), ("mean", pa.list_(pa.float32()))]
+DESCRIPTIONS = pa.schema([("item", pa.int64()), *_DISTRIBUTION, ("std", pa.list_(pa.float32())), ("count", pa.int64())])
+MENTION_DESCRIPTIONS = pa.schema([*_MENTION, *_DISTRIBUTION])
+VOCABULARY = pa.schema([("token", pa.string()), ("word", pa.string()), ("background", pa.float32())])

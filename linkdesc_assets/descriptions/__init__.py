@@ -1,0 +1,1 @@
+"""Concepts, the teacher, and the descriptions made from its answers."""

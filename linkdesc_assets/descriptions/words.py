@@ -1,0 +1,51 @@
+"""Which of the teacher's tokens are English words worth showing."""
+
+from collections.abc import Sequence
+
+from tokenizers import Tokenizer
+
+FUNCTION_WORDS = frozenset(
+    """about above after again against all also although among and another any anyone anything are because been before
+    being below between both but can could did does during each either else even ever every for from had has have her
+    here hers him his how however into its just less many may might mine more most much must neither nor not now off one
+    ones only other others our out over own same shall she should since some someone something such than that the their
+    them then there these they this those though three through too two under until upon very was were what whatever when
+    where whether which while who whom whose why will with within without would yet you your""".split()  # noqa: SIM905
+)
+# The prompts' own filler: "or any other thing" says nothing.
+_EMPTY_WORDS = frozenset(["etc", "kind", "kinds", "similar", "sort", "stuff", "thing", "things"])
+_NOT_PLURAL = frozenset(["alps", "arms", "economics", "goods", "means", "news", "physics", "politics", "species"])
+
+
+def display_words(tokenizer: Tokenizer, ids: Sequence[int]) -> list[str | None]:
+    """For each token the word that it shows as, or None. Case variants and plurals share a word."""
+    texts = [tokenizer.decode([token]).strip() for token in ids]
+    words = [
+        text.lower() if _is_word(text) and _starts_word(tokenizer, token, text) else None
+        for token, text in zip(ids, texts, strict=True)
+    ]
+    known = set(filter(None, words))
+    folded = [word and _singular(word, known) for word in words]
+    shown: dict[str | None, str | None] = {None: None}
+    for word, text in zip(folded, texts, strict=True):  # commonest first, so "TV" stays and "FILM" does not
+        if word and text.lower() == word:
+            shown.setdefault(word, text if text[1:] != word[1:] else word.capitalize())
+    return [shown.get(word, word and word.capitalize()) for word in folded]
+
+
+def _is_word(text: str) -> bool:
+    long_enough = len(text) > 2 or (len(text) == 2 and text.isupper())
+    return text.isascii() and text.isalpha() and long_enough and text.lower() not in FUNCTION_WORDS | _EMPTY_WORDS
+
+
+def _starts_word(tokenizer: Tokenizer, token: int, text: str) -> bool:
+    return tokenizer.encode(f"a {text}", add_special_tokens=False).ids[-1] == token
+
+
+def _singular(word: str, known: set[str]) -> str:
+    if word.endswith("s") and not word.endswith(("ss", "us", "is")) and word not in _NOT_PLURAL:
+        sibilant = word.endswith(("ches", "shes", "sses", "xes"))
+        for stem in (word[:-1], word.removesuffix("ies") + "y", word[:-2] if sibilant else ""):
+            if stem in known:
+                return stem
+    return word

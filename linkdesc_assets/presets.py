@@ -1,0 +1,69 @@
+"""What each preset changes in the defaults, and the settings file that `linkdesc init` writes."""
+
+import json
+from typing import Any
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "sample": {
+        "languages": ["en", "es", "fr"],
+        "mirror": "sample",
+        "concepts": {"min_mentions": 2},
+        "datasets": {"holdout": 0.12},
+        "teacher": {"mentions": 6, "words": 400},
+        "training": {"steps": 100, "batch": 32, "validations": 4},
+    },
+    "cpu": {"languages": ["en", "es", "fr"], "max_pages": 10_000},
+    "full": {
+        "languages": ["en", "ar", "de", "es", "fr", "it", "ja", "pt", "ru", "zh"],
+        "concepts": {"count": 100_000, "min_mentions": 10},
+        "datasets": {"holdout": 0.002},
+        "teacher": {"mentions": 32, "words": 1_000_000},
+        "descriptions": {"vocabulary": 20_000},
+        "training": {
+            "steps": 40_000,
+            "batch": 256,
+            "rate": 5e-5,
+            "frozen": 0,
+            "validations": 20,
+            "vector_mentions": 16,
+            "calibration_rows": 30_000,
+        },
+        "evaluation": {"rows": 2000},
+    },
+}
+
+
+def starter(preset: str) -> str:
+    """A commented settings file."""
+    languages = json.dumps(PRESETS[preset]["languages"])
+    return f"""\
+# linkdesc's settings. Relative paths start at this file's folder.
+
+# The preset gives the defaults, and any key overrides them.
+#   sample  a tiny embedded wiki: minutes
+#   cpu     10,000 pages a language: about an hour on 2 cores, after the download
+#   full    all of Wikipedia: needs a GPU
+preset = "{preset}"
+
+languages = {languages}  # English is always built
+
+# mirror = "https://dumps.wikimedia.org"  # a folder or an address
+# snapshot = 2026-12-01                   # without it, the newest complete one
+# max_pages = 10000                       # articles a language; 0 for all
+# data_dir = "data"                       # where a build writes
+
+# Your own dump files, in place of the mirror's:
+# [files]
+# en = ["enwiki-pages-articles.xml.bz2"]
+# sitelinks = ["wikidatawiki-wb_items_per_site.sql.gz"]
+
+# [concepts]
+# count = 5000                            # articles that the model can name
+
+# [teacher]
+# mentions = 3                            # English mentions read for each concept
+
+# Each experiment trains one model, and the report compares them. Without any there is one, named "default".
+# [experiments.longer]
+# steps = 3000
+"""

@@ -1,0 +1,73 @@
+"""Pretrained models: where their files are, which revision they are, and loading them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from linkdesc_assets.errors import LinkdescError
+
+_FILES = ["config.json", "model*.safetensors*", "tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt"]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    folder: Path
+    revision: str
+
+
+def locate(name: str) -> Pretrained:
+    """A folder, or a Hugging Face model. The hub is asked only for a model that is not in its local cache."""
+    if (folder := Path(name)).is_absolute():
+        files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+        if not _has_weights(folder):
+            raise LinkdescError(f"{name} is not a folder with a model's config.json and safetensors weights")
+        digest = xxhash.xxh3_128()
+        for file in files:
+            with file.open("rb") as stream:
+                while block := stream.read(1 << 22):
+                    digest.update(block)
+        return Pretrained(folder, digest.hexdigest())
+
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(name, "tokenizer.json")
+        if not (isinstance(cached, str) and _has_weights(folder := Path(cached).parent)):
+            folder = Path(snapshot_download(name, allow_patterns=_FILES))
+    except Exception as error:  # the hub's errors share no base class
+        raise LinkdescError(f"cannot get the model {name}: {str(error).strip().splitlines()[0]}") from error
+    if not _has_weights(folder):
+        raise LinkdescError(f"the model {name} has no safetensors weights")
+    return Pretrained(folder, folder.name)
+
+
+def _has_weights(folder: Path) -> bool:
+    return (folder / "config.json").exists() and any(folder.glob("model*.safetensors"))
+
+
+def load_masked_lm(model: Pretrained) -> tuple[Any, Any]:
+    """The masked language model in fp32, and its tokenizer."""
+    import torch
+    from transformers import AutoModelForMaskedLM, AutoTokenizer, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    network = AutoModelForMaskedLM.from_pretrained(model.folder, dtype=torch.float32, use_safetensors=True)
+    return network.eval(), AutoTokenizer.from_pretrained(model.folder)
+
+
+def head_parts(network: Any) -> tuple[Any, Any, Any]:
+    """The dense layer, the layer norm and the vocabulary projection of a BERT-like masked language model's head."""
+    from torch import nn
+
+    decoder = network.get_output_embeddings()
+    body = {*network.base_model.modules(), decoder}
+    head = [module for module in network.modules() if module not in body]
+    dense, norm = ([module for module in head if isinstance(module, kind)] for kind in (nn.Linear, nn.LayerNorm))
+    if len(dense) != 1 or len(norm) != 1:
+        raise LinkdescError(f"{network.config.model_type} models are not supported: use one of the BERT or RoBERTa kind")
+    return dense[0], norm[0], decoder

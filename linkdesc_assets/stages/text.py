@@ -1,0 +1,73 @@
+"""The stages that work on Wikipedia's text: articles, title maps, concepts and datasets."""
+
+from functools import partial
+from pathlib import Path
+
+from linkdesc_assets.descriptions import concepts as concept_table
+from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages.layout import digests, need, need_all, path_of
+from linkdesc_assets.store.artifacts import Artifact, build
+from linkdesc_assets.student import rows
+from linkdesc_assets.wiki import articles as article_tables
+from linkdesc_assets.wiki import title_map as title_table
+from linkdesc_assets.wiki.mirror import wiki_id
+
+PARAGRAPHS = "paragraphs-*.parquet"
+TITLES = "titles.parquet"
+CONCEPTS = "concepts.parquet"
+
+
+def articles(settings: Settings, language: str) -> Artifact:
+    dumps = need(settings, "dumps", language)
+    write = partial(
+        article_tables.write_articles,
+        [Path(file) for file in dumps.info["paths"]],
+        language=language,
+        max_pages=settings.max_pages or None,
+        workers=settings.workers,
+    )
+    inputs = [article_tables.VERSION, dumps.digest, settings.max_pages]
+    return build(path_of(settings, "articles", language), inputs, write)
+
+
+def title_map(settings: Settings, language: str) -> Artifact:
+    pages, sitelinks = need(settings, "articles", language), need(settings, "sitelinks")
+    write = partial(
+        title_table.write_title_map,
+        pages.files("pages-*.parquet"),
+        pages.files(PARAGRAPHS),
+        sitelinks.files(),
+        site=wiki_id(language),
+        workers=settings.workers,
+    )
+    return build(path_of(settings, "title_map", language), [title_table.VERSION, pages.digest, sitelinks.digest], write)
+
+
+def concepts(settings: Settings) -> Artifact:
+    pages, titles = need_all(settings, "articles"), need_all(settings, "title_map")
+    options = settings.concepts.model_dump() | {"holdout": settings.datasets.holdout}
+    write = partial(
+        concept_table.write_concepts,
+        {language: artifact.files(PARAGRAPHS) for language, artifact in pages.items()},
+        {language: artifact.path / TITLES for language, artifact in titles.items()},
+        workers=settings.workers,
+        **options,
+    )
+    return build(path_of(settings, "concepts"), [concept_table.VERSION, digests(pages), digests(titles), options], write)
+
+
+def dataset(settings: Settings, language: str, split: str) -> Artifact:
+    pages, titles = need(settings, "articles", language), need(settings, "title_map", language)
+    known = need(settings, "concepts")
+    write = partial(
+        rows.write_rows,
+        pages.files(PARAGRAPHS),
+        titles.path / TITLES,
+        known.path / CONCEPTS,
+        language=language,
+        split=split,
+        settings=settings.datasets,
+        workers=settings.workers,
+    )
+    inputs = [rows.VERSION, pages.digest, titles.digest, known.digest, settings.datasets.model_dump()]
+    return build(path_of(settings, f"{split}_dataset", language), inputs, write)

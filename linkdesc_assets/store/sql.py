@@ -1,0 +1,29 @@
+"""DuckDB over Parquet files, for the joins and counts that outgrow memory."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+MEMORY_MB_A_THREAD = 500  # past this, DuckDB spills to disk
+
+
+@contextmanager
+def database(scratch: Path, threads: int, **views: Sequence[Path]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with one view for each list of Parquet files, which spills under `scratch`."""
+    with tempfile.TemporaryDirectory(dir=scratch) as spill:
+        config: dict = {
+            "threads": threads,
+            "memory_limit": f"{MEMORY_MB_A_THREAD * max(threads, 2)}MB",
+            "temp_directory": spill,
+            "autoinstall_known_extensions": False,
+        }
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            # md5, unlike DuckDB's own hash, is the same in every release.
+            connection.execute("CREATE MACRO stable_hash(text) AS md5_number_lower(text)")
+            for name, files in views.items():
+                connection.read_parquet([str(file) for file in files]).create_view(name)
+            yield connection

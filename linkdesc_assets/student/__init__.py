@@ -1,0 +1,1 @@
+"""Datasets, the student model, its losses and its training."""

@@ -1,0 +1,55 @@
+"""One language's titles: title or redirect → Wikidata item → English title."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from linkdesc_assets.store.sql import database
+
+VERSION = 1
+MOST_REDIRECTS = 4  # a longer chain, or a loop, leads nowhere
+
+
+def write_title_map(
+    pages: Sequence[Path], paragraphs: Sequence[Path], sitelinks: Sequence[Path], out: Path, *, site: str, workers: int
+) -> dict[str, Any]:
+    """Write `titles.parquet`: every title that leads to an item, with the article it ends at.
+
+    A redirect that has an item of its own still means its target, as it does for a reader who clicks it.
+    """
+    with database(out, workers, pages=pages, paragraphs=paragraphs, sitelinks=sitelinks) as db:
+        db.execute("CREATE TABLE items AS SELECT title, min(item) AS item FROM sitelinks WHERE site = ? GROUP BY 1", [site])
+        db.execute(
+            "CREATE TABLE redirects AS SELECT title, min(redirect) AS target FROM pages WHERE redirect NOT NULL GROUP BY 1"
+        )
+        db.execute("CREATE TABLE ends AS FROM redirects")
+        for _ in range(MOST_REDIRECTS - 1):
+            db.execute("UPDATE ends SET target = next.target FROM redirects next WHERE ends.target = next.title")
+        db.sql("""
+            WITH articles AS (FROM items ANTI JOIN redirects USING (title)),
+            names AS (
+                SELECT title, title AS article, item FROM articles
+                UNION ALL
+                SELECT ends.title, articles.title, item FROM ends JOIN articles ON ends.target = articles.title
+            ),
+            english AS (SELECT item, min(title) AS english_title FROM sitelinks WHERE site = 'enwiki' GROUP BY 1),
+            lists AS (SELECT DISTINCT title AS article FROM pages WHERE disambiguation)
+            SELECT title, names.article, item, english_title, lists.article NOT NULL AS disambiguation
+            FROM names LEFT JOIN english USING (item) LEFT JOIN lists ON names.article = lists.article
+            ORDER BY title
+        """).write_parquet(str(out / "titles.parquet"), compression="zstd")
+        db.read_parquet(str(out / "titles.parquet")).create_view("titles")
+        [(rows, redirects)] = db.sql("SELECT count(*), count(*) FILTER (title != article) FROM titles").fetchall()
+        [(links, resolved, english)] = db.sql("""
+            SELECT count(*), count(item), count(english_title)
+            FROM (SELECT unnest(links).target AS title FROM paragraphs) LEFT JOIN titles USING (title)
+        """).fetchall()
+        [(dangling,)] = db.sql("SELECT count(*) FROM redirects ANTI JOIN titles USING (title)").fetchall()
+    return {
+        "rows": rows,
+        "redirects": redirects,
+        "links": links,
+        "links_with_item": resolved,
+        "links_with_english_title": english,
+        "dropped": {"redirect that leads to no item": dangling},
+    }
