@@ -1,28 +1,104 @@
 """Turning a snapshot into verified files on disk."""
 
-import hashlib
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.wiki.mirror import Snapshot
 
+if TYPE_CHECKING:
+    from linkdesc_assets.wiki.transfer import Transfer
+
 
 @dataclass(frozen=True)
 class Fetched:
+    """A partial file is a well-formed dump of a part's first pages, checked by bz2 CRCs instead of a checksum."""
+
     path: Path
     partial: bool = False
 
 
 def fetch(snapshot: Snapshot, folder: Path, max_pages: int | None = None) -> list[Fetched]:
-    for file in snapshot.files:
-        algorithm, _, expected = file.checksum.partition(":")
-        if algorithm != "stat":
-            with Path(file.location).open("rb") as stream:
-                if hashlib.file_digest(stream, algorithm).hexdigest() != expected:
-                    raise LinkdescError(f"{file.location}: does not match its {algorithm} checksum")
-    return [Fetched(Path(file.location)) for file in snapshot.files]
+    """The snapshot's files, in order. A download goes to `folder/<wiki>/<date>/`, and stops after `max_pages` articles.
+
+    Files that are on disk already are verified in place, and returned whole whatever `max_pages` is.
+    """
+    try:
+        return _download(snapshot, folder, max_pages) if snapshot.server else _verify(snapshot)
+    except OSError as error:
+        raise LinkdescError(f"{error.filename or folder}: {error.strerror or error}") from error
 
 
 def bytes_to_download(snapshot: Snapshot, folder: Path) -> int:
-    return sum(file.size for file in snapshot.files) if snapshot.server else 0
+    """What `fetch` has left to download: an upper bound under `max_pages`."""
+    return sum(transfer.missing_bytes() for transfer in _transfers(snapshot, folder))
+
+
+def _verify(snapshot: Snapshot) -> list[Fetched]:
+    from linkdesc_assets.progress import progress
+
+    for file in progress(snapshot.files, desc=f"verifying {snapshot.wiki}", unit=" files"):
+        if not file.matches(Path(file.location)):
+            raise LinkdescError(f"{file.location}: fails its checksum: it is damaged, incomplete or has just changed")
+    return [Fetched(Path(file.location)) for file in snapshot.files]
+
+
+def _place(snapshot: Snapshot, folder: Path) -> Path:
+    return folder / snapshot.wiki / str(snapshot.date)
+
+
+def _transfers(snapshot: Snapshot, folder: Path) -> list["Transfer"]:
+    if not snapshot.server:
+        return []
+    from linkdesc_assets.wiki.transfer import Transfer
+
+    return [Transfer(snapshot.server, file, _place(snapshot, folder)) for file in snapshot.files]
+
+
+def _download(snapshot: Snapshot, folder: Path, max_pages: int | None) -> list[Fetched]:
+    from filelock import FileLock
+
+    from linkdesc_assets.progress import progress
+
+    transfers = _transfers(snapshot, folder)
+    with FileLock(_place(snapshot, folder) / ".lock"):
+        total = bytes_to_download(snapshot, folder) if max_pages is None else None
+        with progress(desc=f"downloading {snapshot.wiki}", total=total, unit="B", unit_scale=True) as bar:
+            if max_pages is None:
+                return _all(transfers, bar.update)
+            return _first(transfers, max_pages, snapshot.wiki.removesuffix("wiki").replace("_", "-"), bar.update)
+
+
+def _all(transfers: list["Transfer"], advance: Callable[[int], object]) -> list[Fetched]:
+    """Several files at once. The first failure, or an interrupt, stops the others at their next chunk."""
+    from linkdesc_assets.wiki.server import CONNECTIONS
+
+    stopped = Event()
+
+    def step(size: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        advance(size)
+
+    with ThreadPool(CONNECTIONS) as pool:  # unlike an executor's, these threads cannot hold up the process's exit
+        try:
+            paths = dict(pool.imap_unordered(lambda transfer: (transfer, transfer.whole(step)), transfers))
+        finally:
+            stopped.set()
+    return [Fetched(paths[transfer]) for transfer in transfers]
+
+
+def _first(transfers: list["Transfer"], wanted: int, language: str, advance: Callable[[int], object]) -> list[Fetched]:
+    fetched = []
+    for transfer in transfers:
+        path, articles = transfer.first(wanted, language, advance)
+        wanted -= articles
+        fetched.append(Fetched(path, partial=not wanted))
+        if not wanted:
+            break
+    return fetched

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import orjson
 import pyarrow as pa
+from lxml import etree
 
 from linkdesc_assets.store.schemas import SITELINKS
 
@@ -18,6 +19,27 @@ Row = tuple[str, str, int]
 def read_json(stream: BinaryIO) -> Iterator[pa.Table]:
     """One entity to a line: in an array, as Wikimedia publishes them, or bare, as tools that filter them write."""
     return _tables(_json_rows(stream))
+
+
+def read_xml(stream: BinaryIO) -> Iterator[pa.Table]:
+    """A MediaWiki dump in which the text of each item's page is that item in JSON."""
+    return _tables(_xml_rows(stream))
+
+
+def _xml_rows(stream: BinaryIO) -> Iterator[Row]:
+    try:
+        for _, page in etree.iterparse(stream, tag="{*}page", huge_tree=True, resolve_entities=False):
+            place = f"page {page.findtext('{*}title')!r}"
+            if page.findtext("{*}revision[last()]/{*}model") == "wikibase-item":
+                if text := page.findtext("{*}revision[last()]/{*}text"):
+                    yield from _rows(text, place)
+            elif page.findtext("{*}ns", "0") == "0":
+                raise ValueError(f"{place} is not an item: this is not a dump of Wikidata")
+            page.clear(keep_tail=True)
+            while page.getprevious() is not None:
+                del page.getparent()[0]
+    except etree.XMLSyntaxError as error:
+        raise ValueError(f"malformed or truncated XML: {error.msg}") from None
 
 
 def _json_rows(stream: BinaryIO) -> Iterator[Row]:
@@ -36,14 +58,14 @@ def _rows(text: bytes | str, place: str) -> list[Row]:
     """An entity's sitelinks. Only items have any; labels are not page titles."""
     try:
         entity: Any = orjson.loads(text)
-        if entity.get("type") != "item" or not entity.get("sitelinks"):
+        if "redirect" in entity or entity["type"] != "item" or not entity.get("sitelinks"):
             return []
         item = int(entity["id"].removeprefix("Q"))
         rows = [(site, link["title"], item) for site, link in entity["sitelinks"].items()]
         if not (0 < item < 1 << 63 and all(isinstance(title, str) for _, title, _ in rows)):
             raise ValueError("a bad number or title")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"{place}: not a Wikidata entity ({error})") from None
+        raise ValueError(f"{place}: not a Wikidata entity ({type(error).__name__}: {error})") from None
     return rows
 
 

@@ -1,5 +1,6 @@
 """Finding a snapshot on a Wikimedia dump mirror, in the content-export layout or the legacy one."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _SUBDOMAINS = {"be-tarask": "be-x-old", "nb": "no"}
 _PAGE_JOBS = ("articlesmultistreamdump", "articlesdump", "articlesmultistreamdumprecombine", "articlesdumprecombine")
 _EXPORTS = "other/mediawiki_content_current"
-_DATE = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)")
+_DATE = re.compile(r"""(?:^|[\s"'/>=])(\d{4})-?(\d\d)-?(\d\d)[/"']""")
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 
 
@@ -28,6 +29,13 @@ class DumpFile:
     location: str
     size: int
     checksum: str
+
+    def matches(self, path: Path) -> bool:
+        algorithm, _, digest = self.checksum.partition(":")
+        if algorithm == "stat":
+            return stamp(path) == self.checksum
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, algorithm).hexdigest() == digest
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class _Folder:
     def read(self, path: str) -> bytes | None:
         target = Path(self.address, path)
         if target.is_dir():
-            return " ".join(child.name for child in target.iterdir()).encode()
+            return " ".join(f"{child.name}/" for child in target.iterdir()).encode()
         return target.read_bytes() if target.exists() else None
 
     def size(self, path: str) -> int | None:
@@ -123,7 +131,7 @@ def _find(address: str, wiki: str, date: str | None, layouts: list[_Layout], wha
 
 
 def _dates(mirror: _Mirror, root: str) -> set[str]:
-    """The dates that a listing names. Servers format listings as they like, so any date in it is a candidate."""
+    """The dated folders in a listing, however the server formats it."""
     listing = (mirror.read(f"{root}/") or b"").decode(errors="replace")
     return {"-".join(date) for date in _DATE.findall(listing)}
 

@@ -1,17 +1,19 @@
 """Talking to a mirror over HTTP: few connections, patient retries, and no credentials in any message."""
 
 import getpass
+import logging
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import requests
 from filelock import FileLock, Timeout
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+from requests.auth import HTTPBasicAuth
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
 from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
@@ -25,6 +27,7 @@ USER_AGENT = (
     f"linkdesc/0.1 (downloads Wikipedia dumps to train a word-sense model) {requests.utils.default_user_agent()}"
 )
 
+_LOG = logging.getLogger(__name__)
 _BUSY = {408, 429, 500, 502, 503, 504}
 _SMALLEST_RANGE, _LARGEST_RANGE = 1 << 18, 1 << 26
 
@@ -43,9 +46,8 @@ class Server:
                 "mirror: expected http(s)://[user:password@]host[:port][/path], with the password percent-encoded"
             ) from None
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        self._auth = (
-            (unquote(parts.username).encode(), unquote(parts.password or "").encode()) if parts.username else None
-        )
+        user, password = unquote_to_bytes(parts.username or ""), unquote_to_bytes(parts.password or "")
+        self._auth = HTTPBasicAuth(user, password) if user or password else None
 
     def __repr__(self) -> str:
         return f"Server({self.address!r})"
@@ -56,7 +58,7 @@ class Server:
     def read(self, path: str) -> bytes | None:
         """A small file or a folder's listing, or None if it is absent."""
         url = self.locate(path)
-        for attempt in _attempts(url):
+        for attempt in _attempts(url, when_silent=3):
             with attempt, self._request("GET", url, allow=404) as response:
                 return response.content if response.ok else None
         raise AssertionError
@@ -64,7 +66,7 @@ class Server:
     def size(self, path: str) -> int | None:
         """A file's length, or None if it is absent."""
         url = self.locate(path)
-        for attempt in _attempts(url):
+        for attempt in _attempts(url, when_silent=3):
             with attempt, self._request("HEAD", url, allow=404) as response:
                 if response.ok and not response.headers.get("Content-Length", "").isdecimal():
                     raise LinkdescError(f"{url}: the mirror does not give the file's size")
@@ -121,13 +123,23 @@ class Server:
             yield
 
 
-def _attempts(url: str) -> Retrying:
+def _attempts(url: str, when_silent: int = ATTEMPTS) -> Retrying:
+    """A busy server is worth waiting for. One that is silent from the start is more likely a wrong address."""
+
+    def is_last(state: RetryCallState) -> bool:
+        return state.attempt_number >= (ATTEMPTS if isinstance(_error(state), requests.HTTPError) else when_silent)
+
+    def announce(state: RetryCallState) -> None:
+        if state.upcoming_sleep >= 5:
+            _LOG.warning("%s: %s; trying again in %.0f s", url, _cause(state), state.upcoming_sleep)
+
     def give_up(state: RetryCallState) -> NoReturn:
-        raise LinkdescError(f"{url}: {_cause(state)}; tried {state.attempt_number} times, and the next run resumes")
+        raise LinkdescError(f"{url}: {_cause(state)}; tried {state.attempt_number} times")
 
     return Retrying(
         retry=retry_if_exception_type((requests.RequestException, HTTPError)),
-        stop=stop_after_attempt(ATTEMPTS),
+        stop=is_last,
+        before_sleep=announce,
         wait=_pause,
         retry_error_callback=give_up,
     )

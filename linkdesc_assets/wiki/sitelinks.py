@@ -1,5 +1,7 @@
 """The sitelinks table: which Wikidata item each page of each Wikipedia belongs to."""
 
+import codecs
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,22 +15,8 @@ if TYPE_CHECKING:
 VERSION = 1
 
 # Sites whose ids end in "wiki", as those of the Wikipedias do, but that are other projects.
-_NOT_WIKIPEDIAS = frozenset(
-    f"{name}wiki"
-    for name in [
-        "abstract",
-        "commons",
-        "foundation",
-        "incubator",
-        "mediawiki",
-        "meta",
-        "outreach",
-        "sources",
-        "species",
-        "wikidata",
-        "wikifunctions",
-        "wikimania",
-    ]
+_OTHER_PROJECTS = re.compile(
+    "(abstract|commons|foundation|incubator|mediawiki|meta|outreach|sources|species|test.*|wiki.+)wiki"
 )
 
 
@@ -60,26 +48,38 @@ def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[s
 
 
 def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table"]:
+    """A file's sitelinks to all projects. Its first bytes say what kind of dump it is."""
+    from isal.igzip_lib import IsalError
+
     from linkdesc_assets.wiki import entities, sql
     from linkdesc_assets.wiki.compression import open_dump
 
+    rows = 0
     try:
         with open_dump(path) as stream:
-            head = stream.read(4096).lstrip()
+            head = stream.read(64).lstrip()
         with open_dump(path, workers) as stream:
             if head.startswith((b"--", b"/*", b"DROP ", b"CREATE ", b"INSERT ")):
-                yield from sql.read_sql(stream, dropped, workers)
+                tables = sql.read_sql(stream, dropped, workers)
             elif head.startswith((b"[", b"{")):
-                yield from entities.read_json(stream)
+                tables = entities.read_json(stream)
+            elif head.startswith((b"<", codecs.BOM_UTF8 + b"<", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                tables = entities.read_xml(stream)
             else:
                 raise ValueError("neither a wb_items_per_site SQL dump nor a Wikidata JSON or XML dump")
-    except (ValueError, OSError, EOFError) as error:
-        raise LinkdescError(f"{path}: {error}") from error
+            for table in tables:
+                rows += len(table)
+                yield table
+    except ValueError as error:
+        raise LinkdescError(f"{path}: {' '.join(str(error).split())}") from error
+    except (OSError, EOFError, RuntimeError, IsalError) as error:
+        cause = " ".join(str(error).split())
+        raise LinkdescError(f"{path}: unreadable, truncated or corrupt after row {rows:,}: {cause}") from error
 
 
 def _wikipedias(table: "pa.Table") -> "pa.Table":
     import pyarrow as pa
 
     sites = table["site"].combine_chunks().dictionary_encode()
-    wanted = [site.endswith("wiki") and site not in _NOT_WIKIPEDIAS for site in sites.dictionary.to_pylist()]
-    return table if all(wanted) else table.filter(pa.array(wanted).take(sites.indices))
+    wanted = [site.endswith("wiki") and not _OTHER_PROJECTS.fullmatch(site) for site in sites.dictionary.to_pylist()]
+    return table if all(wanted) else table.filter(pa.array(wanted, pa.bool_()).take(sites.indices))
