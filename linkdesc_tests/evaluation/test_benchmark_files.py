@@ -74,6 +74,11 @@ def test_gzipped_turtle(tmp_path):
     assert read_benchmark("nif", write(tmp_path, {"news.ttl.gz": gzip.compress(NIF.encode())})) == EXPECTED["nif"]
 
 
+def test_phrases_of_two_sentences_may_have_one_address(tmp_path):
+    nif = NIF.replace("<urn:rain>", "<urn:same> a nif:Phrase ;").replace("<urn:city>", "<urn:same> a nif:Phrase ;")
+    assert read_benchmark("nif", write(tmp_path, {"news.ttl": nif})) == EXPECTED["nif"]
+
+
 def test_different_subsets_with_one_name_are_both_kept(tmp_path):
     files = {"a/de/dev.tsv": AM2ICO, "b/de/dev.tsv": AM2ICO.replace("\tT", "\tF")}
     subsets = read_benchmark("am2ico", write(tmp_path / "all", files))

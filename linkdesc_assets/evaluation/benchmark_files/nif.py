@@ -1,23 +1,36 @@
 """NIF: entity linking in Turtle. Phrases have offsets into a context, which may lie in a broader context."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.benchmark_files.records import Document, Linking
 from linkdesc_assets.evaluation.benchmark_files.sources import Source, require
 from linkdesc_assets.evaluation.benchmark_files.turtle import read_turtle
+from linkdesc_assets.wiki.titles import normalize_title
 
-_ENGLISH = re.compile(r"https?://(?:en\.wikipedia\.org/wiki|dbpedia\.org/(?:resource|page))/([^#]+)")
+_ENGLISH = re.compile(r"https?://(?:en\.wikipedia\.org/wiki|dbpedia\.org/(?:resource|page))/(.+)")
 _OTHER_WIKI = re.compile(r"https?://[^/]*\b(?:wikipedia|dbpedia|wikidata)\.org/")
+_PHRASE = re.compile(r"^<([^>\n]*)>(?=\s+a\s[^;<]*:Phrase\b)", re.MULTILINE)
 _NO_ARTICLE = "NotInLexico"  # the title that the NIFify annotation tool gives to what Wikipedia lacks
 
 
 def read(path: Path) -> Iterator[tuple[str, Path, Linking]]:
     for source in require(path, ".ttl", ".ttl.gz", ".nif", ".nif.gz"):
-        yield Path(source.path.name.removesuffix(".gz")).stem, source.path, _Corpus(source).linking()
+        yield Path(source.path.name.removesuffix(".gz")).stem, source.path, _Corpus(_phrases_apart(source)).linking()
+
+
+def _phrases_apart(source: Source) -> Source:
+    """Rename each phrase whose address is taken: some files make it of offsets that start again in each sentence."""
+    seen = Counter[str]()
+
+    def rename(match: re.Match[str]) -> str:
+        seen[match[1]] += 1
+        return match[0] if seen[match[1]] == 1 else f"<{match[1]}({seen[match[1]]})>"
+
+    return Source(source.path, _PHRASE.sub(rename, source.text).encode())
 
 
 class _Corpus:
@@ -70,7 +83,7 @@ class _Corpus:
     def _titles(self, phrase: str) -> frozenset[str]:
         addresses = self.nodes[phrase].get("taIdentRef", [])
         matches = filter(None, map(_ENGLISH.match, addresses))
-        titles = frozenset(unquote(match[1]).replace("_", " ").strip() for match in matches)
+        titles = frozenset(normalize_title(match[1]) for match in matches)
         if not titles and (foreign := min(filter(_OTHER_WIKI.match, addresses), default=None)):
             raise self._error(phrase, f"<{foreign}> is not an article of the English Wikipedia or DBpedia")
         return titles - {_NO_ARTICLE}
