@@ -1,0 +1,8 @@
+"""A small model-written wiki in English, Spanish and French. It shows the pipeline; no published figure comes from it.
+
+Each `<language>.wiki` file holds wikitext pages, each after a line `@@ Title`. `sitelinks.tsv` has a row for each item.
+"""
+
+from linkdesc_assets.sample.mirror import write_mirror
+
+__all__ = ["write_mirror"]
