@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from linkdesc_assets.wiki.chunks import Chunk
 
-VERSION = 1
+VERSION = 2  # raise it when the same dump would give other tables
 
 
 class _Batch(NamedTuple):

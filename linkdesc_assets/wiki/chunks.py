@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isal.isal_zlib import error as GzipError
+from isal.igzip_lib import IsalError
 from lxml import etree
 
 from linkdesc_assets.errors import LinkdescError
@@ -43,7 +43,10 @@ def read_chunks(path: Path, *, language: str | None, workers: int = 1) -> Iterat
         raise LinkdescError(f"{path}: line 1: not a MediaWiki XML dump")
     page = _PAGE.search(first)
     header = first[: page.start()] if page else first.rpartition(_ROOT_END)[0] or first
-    site = _read_site(_parse(header + _ROOT_END, path, 1), language)
+    root = _parse(header + _ROOT_END, path, 1)
+    if root.findtext(".//{*}dbname") == "wikidatawiki":
+        raise LinkdescError(f"{path}: this is a dump of Wikidata, which holds sitelinks but no articles")
+    site = _read_site(root, language)
     line, pending = 1 + header.count(b"\n"), bytearray(first[len(header) :])
     for block in blocks:
         if (end := pending.rfind(_PAGE_END, -CHUNK_BYTES)) >= 0:
@@ -54,6 +57,7 @@ def read_chunks(path: Path, *, language: str | None, workers: int = 1) -> Iterat
         pending += block
     xml, closed, after = bytes(pending).rpartition(_ROOT_END)
     if not closed:
+        Chunk(path, site, line, b"".join(pending.rpartition(_PAGE_END)[:2])).elements()  # an earlier fault comes first
         line += pending.count(b"\n")
         raise LinkdescError(f"{path}: line {line}: the dump is truncated: it ends before </mediawiki>")
     _parse(b"<mediawiki/>" + after, path, line + xml.count(b"\n"))
@@ -72,7 +76,7 @@ def _read_blocks(path: Path, workers: int) -> Iterator[bytes]:
                 yield decoder.decode(block).encode() if in_utf16 else block
                 done += len(block)
                 block = stream.read(CHUNK_BYTES)
-    except (OSError, EOFError, RuntimeError, ValueError, GzipError) as error:
+    except (OSError, EOFError, RuntimeError, ValueError, IsalError) as error:  # type: ignore[misc]
         cause = " ".join(str(error).split())
         raise LinkdescError(
             f"{path}: unreadable, truncated or corrupt after {done:,} unpacked bytes: {cause}"

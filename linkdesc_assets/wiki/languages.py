@@ -21,16 +21,16 @@ class Site:
 
 @dataclass(frozen=True)
 class Language:
-    """The conventions of one wiki's markup. Prefixes are in lower case."""
+    """The conventions of one wiki's markup."""
 
     hidden_prefixes: frozenset[str]  # a link with one of these puts no words in the text
     other_prefixes: frozenset[str]  # a link with one of these shows its words, but leads to no article
     namespaces: frozenset[str]
     trail: str  # the inside of a character class: the letters that join an anchor after its ]]
-    has_variants: bool  # whether -{ }- marks text that differs by script or region
     disambiguation: tuple[str, ...]  # patterns for the names of templates
     templates: dict[str, str]  # pattern for a name -> how to render it, in order of precedence
     months: tuple[str, ...]
+    separators: str  # between thousands, and before decimals; empty where numbers stay as written
 
 
 @cache
@@ -44,8 +44,8 @@ def language_of(site: Site) -> Language:
     for name, entry in local.get(code, {}).items():
         kinds |= dict.fromkeys((name, *entry.get("aliases", ())), entry.get("canonical", name))
     kinds |= {name: {_FILE: "File", _CATEGORY: "Category"}.get(key, name) for key, name in site.namespaces}
-    namespaces = frozenset(name.lower() for name in kinds)
-    hidden = {name.lower() for name, kind in kinds.items() if kind in ("File", "Category")}
+    namespaces = frozenset(kinds)
+    hidden = {name for name, kind in kinds.items() if kind in ("File", "Category")}
     hidden |= {*_constants("c_languages").WIKIPEDIA_LANGUAGES, *facts["more_languages"].split()}
     own = templates.get(code, {})
     return Language(
@@ -53,10 +53,10 @@ def language_of(site: Site) -> Language:
         other_prefixes=namespaces | hidden | set(facts["interwikis"].split()),
         namespaces=namespaces,
         trail=facts["trails"].get(code, facts["trails"]["other"]),
-        has_variants=code in facts["variants"].split(),
         disambiguation=(facts["disambiguation"]["all"], *filter(None, [facts["disambiguation"].get(code)])),
         templates=own | {name: form for name, form in templates["all"].items() if name not in own},
         months=tuple(facts["months"].get(code, "").split()),
+        separators=facts["separators"].get(code, ""),
     )
 
 

@@ -20,8 +20,11 @@ Pass = Callable[[bytes], bytes]
 
 def compile_pattern(pattern: str, *, unicode: bool = False) -> pcre2.Pattern:
     """A verbose, multi-line pattern over bytes. Only with `unicode`, which is slower, may a class go beyond ASCII."""
-    flags = pcre2.VERBOSE | pcre2.MULTILINE | (pcre2.UNICODE if unicode else pcre2.ASCII)
-    return pcre2.compile(pattern.encode(), flags)
+    flags = pcre2.VERBOSE | pcre2.MULTILINE
+    if unicode:
+        return pcre2.compile(pattern.encode(), flags | pcre2.UNICODE)
+    # The byte 0x85, which is half of the letter х, would count as white space.
+    return pcre2.compile(pattern.encode().replace(b"\x85", rb"\x85"), flags | pcre2.ASCII)
 
 
 def rewrite(pattern: str, replacement: str, *, unicode: bool = False) -> Pass:

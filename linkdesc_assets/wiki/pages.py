@@ -82,8 +82,9 @@ def _read_page(element: Any, site: Site) -> tuple[Page | None, str | None]:
         return Page(title), "no text"
     if revision.findtext("model", "wikitext") != "wikitext":
         return None, "not wikitext"
+    parser = parser_for(site)
     try:
-        prose = parser_for(site).parse(wikitext)
+        prose = parser.parse(wikitext)
     except pcre2.LibraryError:  # a limit of the pattern engine
         return Page(title), "unparsable"
     if prose is None:
@@ -95,4 +96,4 @@ def _is_main_namespace(title: str, number: str | None, site: Site) -> bool:
     if number is not None:
         return number.strip() == "0"
     prefix, colon, _ = title.partition(":")
-    return not (colon and prefix.lower() in language_of(site).namespaces)
+    return not (colon and prefix in language_of(site).namespaces)

@@ -2,6 +2,7 @@
 
 import re
 
+from linkdesc_assets.wiki.formulas import plain_formula
 from linkdesc_assets.wiki.markup import GAP, SEAM, nested, rewrite
 
 # Tags whose content is not prose.
@@ -11,37 +12,46 @@ _BLOCK = "p|div|center|blockquote|hr|ul|ol|li|dl|dt|dd|table|tbody|thead|caption
 _INLINE = """a|abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|noinclude|nowiki|onlyinclude|poem|q|rb
     |ruby|s|samp|section|small|span|strike|strong|sub|sup|time|tt|u|var|wbr"""
 _ATTRIBUTES = r"(?=[\s/>])[^<>]*+>"
-_NOWIKI = r"<(?i:nowiki)\s*+>((?:[^<]++|<(?!/?(?i:nowiki)\s*+>))*+)</(?i:nowiki)\s*+>"
-_LITERAL = re.compile(_NOWIKI.encode())
+_NOWIKI = r"(?i:nowiki)\s*+>((?:[^<]++|<(?!/?(?i:nowiki)\s*+>))*+)</(?i:nowiki)\s*+>"
+_FORMULA = r"(?:math|chem|ce)(?:[ ]display=.?inline.?)?>([^<\n]{1,120}+)</(?:math|chem|ce)>"
+_LITERAL = re.compile(f"<(?:{_NOWIKI}|{_FORMULA})".encode())
 _SYNTAX = re.compile(rb"&#?\w+;|([][{}<>|'=*#:;!_-])")
 
+_drop_comment_lines = rewrite(r"\n[ \t]*+<!--(?:[^<-]++|-(?!->)|<(?!!--))*+-->[ \t]*+(?=\n)", "")
 _drop_opaque = rewrite(
     rf"""<(?:
-        (!--) (?:[^-]++|-(?!->))*+ (?:-->)?
-      | {_NOWIKI[1:]} (*SKIP)(*FAIL)
-      | (?i:math|chem|ce)> ([\w .,+=()/-]{{1,40}}+) </(?i:math|chem|ce)>  # a formula that reads as plain text
-      | (?i:({_OPAQUE})) (?=[\s/>]) (?:[^<>]++)? >
+        !-- (?:[^-]++|-(?!->))*+ (?:-->)?
+      | (?:{_NOWIKI}|{_FORMULA}) (*SKIP)(*FAIL)
+      | (?i:({_OPAQUE})) {_ATTRIBUTES}
         (?: (?<=/>)
-          | (?:[^<]++|<(?!/?(?i:\4)[\s>])|<(?i:\4)\s[^<>]*+(?<=/)>)*+ </(?i:\4)\s*+>
+          | (?:[^<]++|<(?!/?(?i:\3)[\s>])|<(?i:\3)\s[^<>]*+(?<=/)>)*+ </(?i:\3)\s*+>
           | [^<\n]*+  # never closed
         )
+      | (ref) [ ]++name[ ]*+=[ ]*+ (?:"[^"<\n]*+"|"?\w*+) [ ]*+/?  # lacks its >
     )""",
-    f"${{4:+{GAP}:$3}}",
+    f"${{3:+{GAP}}}${{4:+{GAP}}}",
 )
-_drop_comment_lines = rewrite(r"\n[ \t]*+<!--(?:[^<-]++|-(?!->)|<(?!!--))*+-->[ \t]*+(?=\n)", "")
 
 drop_html_tables = rewrite(
     nested(r"<(?i:table)\b", r"[^<]++|<(?!/?(?i:table)\b)", r"</(?i:table)\s*+>", depth=6), "\n\n"
 )
-break_at_blocks = rewrite(rf"<(?: (?i:h[1-6])>[^<\n]*+</(?i:h[1-6])> | /?(?i:{_BLOCK}){_ATTRIBUTES} ) [ \t]*+", "\n\n")
-drop_inline_tags = rewrite(rf"</?(?i:(br)|{_INLINE}|{_OPAQUE}){_ATTRIBUTES}", f"${{1:+ :{SEAM}}}")
+break_at_blocks = rewrite(
+    rf"<(?: (?i:h[1-6])>[^<\n]*+</(?i:h[1-6])> | /?(?i:{_BLOCK}){_ATTRIBUTES} ) [ \t]*+",
+    "\n\n",
+)
+# A line break is a space, and the exponent of a number keeps a sign of being one.
+drop_inline_tags = rewrite(
+    rf"< (?: (?<=\d<)(sup)>(?=(?:-|−|&minus;)?\d) | /?(?i:(br)|{_INLINE}|{_OPAQUE}){_ATTRIBUTES} )",
+    f"{SEAM}${{1:+^}}${{2:+ }}",
+)
 
 
 def drop_opaque(text: bytes) -> bytes:
-    """Removes comments, references and the like, and escapes the inside of <nowiki>. These come before all other markup."""
+    """Removes comments, references and the like, and escapes <nowiki> and formulas. These outrank all other markup."""
     return _LITERAL.sub(_escape, _drop_opaque(_drop_comment_lines(text)))
 
 
 def _escape(literal: re.Match[bytes]) -> bytes:
-    escaped = _SYNTAX.sub(lambda match: b"&#%d;" % match[1][0] if match[1] else match[0], literal[1])
+    text = (plain_formula(literal[2].decode()) or GAP).encode() if literal[2] else literal[1]
+    escaped = _SYNTAX.sub(lambda match: b"&#%d;" % match[1][0] if match[1] else match[0], text)
     return SEAM.encode() + escaped + SEAM.encode()

@@ -9,6 +9,7 @@ _UNITS = {"C": "°C", "F": "°F", "sqmi": "sq mi", "sqft": "sq ft", "cuft": "cu 
 _UNITS |= {"km2": "km²", "sqkm": "km²", "m2": "m²", "m3": "m³", "km3": "km³", "LT": "long tons", "ST": "short tons"}
 _ACCIDENTALS = {"flat": "♭", "b": "♭", "bémol": "♭", "sharp": "♯", "#": "♯", "dièse": "♯", "natural": "♮"}
 _NUMBER = re.compile(r"[-−+]?[\d.,]+")
+_PLAIN_NUMBER = re.compile(r"([-−+]?)([0-9]{1,30})(\.[0-9]+)?")
 
 
 def measure(arguments: Sequence[str]) -> str:
@@ -30,8 +31,16 @@ def fraction(arguments: Sequence[str]) -> str:
 
 def month(value: str, months: Sequence[str]) -> str:
     """The name of a month that is given by its number. Anything else stays as it is."""
-    number = int(value) if len(value) <= 2 and value.isdecimal() else 0
-    return months[number - 1] if 1 <= number <= len(months) else value
+    place = int(value) if len(value) <= 2 and value.isdecimal() else 0
+    return months[place - 1] if 1 <= place <= len(months) else value
+
+
+def number(value: str, separators: str) -> str:
+    """A plain number as the language writes it: `12345.6` gives `12 345,6` in French. Anything else stays as it is."""
+    plain = _PLAIN_NUMBER.fullmatch(value)
+    if not plain or not separators:
+        return value
+    return f"{plain[1]}{int(plain[2]):,}{plain[3] or ''}".translate(str.maketrans(",.", separators))
 
 
 # Each is given the arguments that its field names, and is not called when there are none.
@@ -40,7 +49,8 @@ FUNCTIONS: dict[str, Callable[[Sequence[str]], str]] = {
     "joined": "".join,
     "measure": measure,
     "fraction": fraction,
-    "as_of": lambda arguments: f"as of {arguments[0]}",
+    "as_of": lambda arguments: "As of" if arguments[0].lower() == "as of" else "as of",  # the name, or the flag lc
+    "unit": lambda arguments: _UNITS.get(arguments[0], arguments[0]),
     "first_word": lambda arguments: arguments[0].split()[0].lower(),
     "ordinal": lambda arguments: "er" if arguments[0] == "I" else "e",
     "accidental": lambda arguments: _ACCIDENTALS.get(arguments[0], ""),

@@ -6,14 +6,15 @@ from functools import lru_cache
 
 from linkdesc_assets.wiki.languages import Language
 from linkdesc_assets.wiki.markup import GAP, SEAM, any_name, compile_pattern, nested, rewrite
-from linkdesc_assets.wiki.template_forms import FUNCTIONS, month
+from linkdesc_assets.wiki.template_forms import FUNCTIONS, month, number
 
 _FILLER = r"[^{}]++|\{(?!\{)|\}(?!\})"
 _PARAMETER = r"\{\{\{[^{}]*+\}\}\}"
 _TEMPLATE = nested(r"\{\{", f"{_FILLER}|{_PARAMETER}", r"\}\}", depth=16)
 _INNERMOST = re.compile(rf"\{{\{{((?:{_FILLER})*+)\}}\}}".encode())
 _INLINE_DEPTH = 6
-_ARGUMENT = re.compile(r"\|(?:([^|=\[<]*+)=)?((?:[^|\[]++|\[\[[^\[\]]*+\]\]|\[)*+)")
+_KEY = re.compile(r"([^=\[<]++)=")
+_PIPED_LINK = re.compile(r"\[\[[^\[\]|]*+\|")
 
 Arguments = dict[str, str]
 Form = Callable[[Arguments], str]
@@ -27,7 +28,10 @@ class Templates:
         self.drop_others = rewrite(rf"{_PARAMETER} | (?!\{{\{{\s*+{inline}[\s{GAP}]*+[|:}}]) {_TEMPLATE}", GAP)
         self._names = compile_pattern(any_name(f"({name})" for name in language.templates))
         self._forms = list(language.templates.values())
-        self._functions = FUNCTIONS | {"month": lambda values: month(values[0], language.months)}
+        self._functions = FUNCTIONS | {
+            "month": lambda values: month(values[0], language.months),
+            "number": lambda values: number(values[0], language.separators),
+        }
         self._form_of = lru_cache(maxsize=4096)(self._find_form)
         self._render = lru_cache(maxsize=4096)(self._render_call)
 
@@ -49,6 +53,7 @@ class Templates:
         return self._compile(self._forms[match.lastindex - 1] if match else "")
 
     def _compile(self, form: str) -> Form:
+        form = form.replace(")", GAP + ")")  # so that a comma which ends an argument is mended away
         # Odd sections are optional. Within a section, odd pieces are fields.
         sections = [re.split(r"[{}]", section) for section in re.split(r"[<>]", form)]
         fields = [[self._field(field) for field in pieces[1::2]] for pieces in sections]
@@ -87,12 +92,22 @@ def _unnamed(arguments: Arguments) -> Sequence[str]:
 def _read_call(call: str) -> tuple[str, Arguments]:
     """A template's name, and its arguments that are not empty. Unnamed ones are numbered, and "0" is the name."""
     name = call.partition("|")[0].partition(":")[0]
-    rest = "|" + call[len(name) + 1 :]
+    rest = call[len(name) + 1 :]
     name = name.replace("_", " ").replace(GAP, "").strip()
     arguments, position = {"0": name}, 0
-    for key, value in _ARGUMENT.findall(rest):
-        if not key:
-            position += 1
-        if value := value.strip():
-            arguments[key.strip() or str(position)] = value
+    for argument in _split_arguments(rest):
+        key = _KEY.match(argument)
+        position += not key
+        if value := argument[key.end() if key else 0 :].strip():
+            arguments[key[1].strip() if key else str(position)] = value
     return name, arguments
+
+
+def _split_arguments(text: str) -> list[str]:
+    if not _PIPED_LINK.search(text):
+        return text.split("|")
+    import wikitextparser  # slow to import, and needed only where a bar may belong to a link
+
+    # Tags are hidden from it, because unclosed ones take it quadratic time.
+    call = wikitextparser.Template("{{t|" + text.replace("<", "\0") + " }}")
+    return [argument.string[1:].replace("\0", "<") for argument in call.arguments]

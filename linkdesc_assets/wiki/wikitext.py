@@ -31,28 +31,28 @@ class Parser:
         self._disambiguation = compile_pattern(rf"\{{\{{\s*+{any_name(language.disambiguation)}\s*+[|}}]")
         # The bulk goes first, so that the later passes see little but prose.
         self._passes: list[Pass] = [
-            *([tidy.choose_variant] if language.has_variants else []),
             templates.drop_others,
             layout.drop_tables,
             tags.drop_html_tables,
             links.hidden_link_remover(language),
             templates.expand,
+            tidy.choose_variant,
             tags.break_at_blocks,
+            tags.drop_inline_tags,
             layout.drop_other_lines,
             layout.join_lines,
-            tags.drop_inline_tags,
             tidy.drop_formatting,
             links.unwrap_external,
             links.link_marker(language),
             tidy.drop_broken_syntax,
             _decode_entities,
             tidy.plain_spaces,
-            tidy.mend,
+            *tidy.MENDING,
         ]
 
     def parse(self, wikitext: bytes) -> Prose | None:
         """The prose of a page, or None for a disambiguation page. `wikitext` is UTF-8 that XML could hold."""
-        text = tags.drop_opaque(b"\n\n" + wikitext + b"\n\n")
+        text = tags.drop_opaque(b"\n\n" + wikitext) + b"\n\n"
         if b"__DISAMBIG__" in text or self._disambiguation.search(text):
             return None
         for step in self._passes:
