@@ -1,7 +1,7 @@
 """Talking to a mirror over HTTP: few connections, patient retries, and no credentials in any message."""
 
-import getpass
 import logging
+import os
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -113,7 +113,7 @@ class Server:
     @contextmanager
     def _connection(self) -> Iterator[None]:
         """One of the connections that all of this user's processes share for a host."""
-        locks = Path(tempfile.gettempdir(), f"linkdesc-{getpass.getuser()}", quote(self._host))
+        locks = Path(tempfile.gettempdir(), f"linkdesc-{os.getuid()}", quote(self._host))
         with FileLock(locks / "queue"):  # whoever gives a connection back must queue behind those who wait
             for number in cycle(range(CONNECTIONS)):
                 with suppress(Timeout):

@@ -72,7 +72,7 @@ def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table
                 yield table
     except ValueError as error:
         raise LinkdescError(f"{path}: {' '.join(str(error).split())}") from error
-    except (OSError, EOFError, RuntimeError, IsalError) as error:
+    except (OSError, EOFError, RuntimeError, IsalError) as error:  # type: ignore[misc]  # mistyped in its stub
         cause = " ".join(str(error).split())
         raise LinkdescError(f"{path}: unreadable, truncated or corrupt after row {rows:,}: {cause}") from error
 
