@@ -28,7 +28,6 @@ PRESETS: dict[str, dict[str, Any]] = {
             "vector_mentions": 16,
             "calibration_rows": 30_000,
         },
-        "evaluation": {"rows": 2000},
     },
 }
 

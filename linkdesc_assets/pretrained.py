@@ -1,5 +1,6 @@
 """Pretrained models: where their files are, which revision they are, and loading them."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,10 @@ _FILES = ["config.json", "model*.safetensors*", "tokenizer*.json", "special_toke
 class Pretrained:
     folder: Path
     revision: str
+
+    @property
+    def vocabulary_size(self) -> int:
+        return json.loads((self.folder / "config.json").read_bytes())["vocab_size"]
 
 
 def locate(name: str) -> Pretrained:
@@ -51,13 +56,23 @@ def _has_weights(folder: Path) -> bool:
 
 def load_masked_lm(model: Pretrained) -> tuple[Any, Any]:
     """The masked language model in fp32, and its tokenizer."""
-    import torch
-    from transformers import AutoModelForMaskedLM, AutoTokenizer, logging
+    transformers = _quiet_transformers()
+    network = transformers.AutoModelForMaskedLM.from_pretrained(model.folder, dtype="float32", use_safetensors=True)
+    return network.eval(), transformers.AutoTokenizer.from_pretrained(model.folder)
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    network = AutoModelForMaskedLM.from_pretrained(model.folder, dtype=torch.float32, use_safetensors=True)
-    return network.eval(), AutoTokenizer.from_pretrained(model.folder)
+
+def load_encoder(folder: Path, dtype: Any) -> Any:
+    encoder = _quiet_transformers().AutoModel.from_pretrained(folder, dtype=dtype, use_safetensors=True)
+    encoder.pooler = None
+    return encoder
+
+
+def _quiet_transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
 
 
 def head_parts(network: Any) -> tuple[Any, Any, Any]:
@@ -69,5 +84,7 @@ def head_parts(network: Any) -> tuple[Any, Any, Any]:
     head = [module for module in network.modules() if module not in body]
     dense, norm = ([module for module in head if isinstance(module, kind)] for kind in (nn.Linear, nn.LayerNorm))
     if len(dense) != 1 or len(norm) != 1:
-        raise LinkdescError(f"{network.config.model_type} models are not supported: use one of the BERT or RoBERTa kind")
+        raise LinkdescError(
+            f"{network.config.model_type} models are not supported: use one of the BERT or RoBERTa kind"
+        )
     return dense[0], norm[0], decoder

@@ -24,6 +24,7 @@ from pydantic import (
     model_validator,
 )
 
+from linkdesc_assets.cores import cores
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.presets import PRESETS
 
@@ -103,7 +104,7 @@ class DatasetSettings(Table):
 class TeacherSettings(Table):
     model: ModelName = XLM_R
     prompts: Annotated[list[Annotated[str, AfterValidator(_prompt)]], Field(min_length=1)] = [
-        "{before}{span} (or any other<mask>){after}"
+        "{before}{span} (or<mask>, or any other<mask>){after}"
     ]
     mentions: Annotated[int, Field(ge=1, le=10_000)] = 3
     words: NonNegativeInt = 12_000
@@ -127,6 +128,8 @@ class TrainingSettings(Table):
     frozen: Share = 0.5
     contrastive: NonNegativeFloat = 1.0
     swap: Share = 0.15
+    homonyms: Share = 0.2
+    others: Share = 0.25
     words: Annotated[float, Field(ge=0, le=0.9)] = 0.2
     seed: NonNegativeInt = 0
     precision: Precision = "auto"
@@ -136,7 +139,7 @@ class TrainingSettings(Table):
 
 
 class EvaluationSettings(Table):
-    rows: PositiveInt = 700
+    rows: PositiveInt = 2500
     probes: list[LocalPath] = []
     benchmarks: dict[Benchmark, LocalPath] = {}
 
@@ -148,8 +151,9 @@ class Settings(Table):
     snapshot: Annotated[Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")], BeforeValidator(str)] | None = None
     files: dict[Language, Annotated[list[LocalPath], Field(min_length=1)]] = {}
     data_dir: LocalPath = Path("data")
+    added_concepts: LocalPath = Path("added_concepts.jsonl")
     max_pages: NonNegativeInt = 0
-    workers: PositiveInt = Field(default_factory=lambda: cores())
+    workers: PositiveInt = Field(default_factory=cores)
     publish: str = ""
     concepts: ConceptSettings
     datasets: DatasetSettings
@@ -178,13 +182,13 @@ class Settings(Table):
         return self
 
     @property
+    def teacher_cache(self) -> Path:
+        return self.data_dir / "teacher_cache"
+
+    @property
     def published(self) -> str:
         """The experiment to publish: the one named, or else the first."""
         return self.publish or next(iter(self.experiments))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def settings_file(path: Path | None = None) -> Path:

@@ -1,10 +1,13 @@
 """A span of a text, and the [[marks]] that users write for one."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from linkdesc_assets.errors import LinkdescError
 
+MOST_CHARACTERS = 1_000_000  # of one text: several times the longest Wikipedia article
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MARK = re.compile(r"\[\[(?!\[)|\]\]")
 
 
@@ -23,7 +26,17 @@ class Mention(NamedTuple):
         return f"{self.text[: self.start]}[[{self.anchor}]]{self.text[self.end :]}"
 
 
-def parse_marks(marked: str) -> tuple[str, list[tuple[int, int]]]:
+class Marked(NamedTuple):
+    """A text with the (start, end) offsets of any number of spans."""
+
+    text: str
+    spans: Sequence[tuple[int, int]]
+
+    def mentions(self) -> list[Mention]:
+        return [Mention(self.text, start, end) for start, end in self.spans]
+
+
+def parse_marks(marked: str) -> Marked:
     """The text without its brackets, and the offsets of each marked span in that text."""
     spans, start = [], None
     for count, mark in enumerate(_MARK.finditer(marked)):
@@ -40,12 +53,26 @@ def parse_marks(marked: str) -> tuple[str, list[tuple[int, int]]]:
     text = _MARK.sub("", marked)
     if any(not text[start:end].strip() for start, end in spans):
         raise LinkdescError("a [[ ]] mark is empty")
-    return text, spans
+    return Marked(text, spans)
 
 
-def parse_mention(marked: str) -> Mention:
-    """The one marked span of a text."""
-    text, spans = parse_marks(marked)
-    if len(spans) != 1:
-        raise LinkdescError(f"mark exactly one span with [[ ]]; found {len(spans)}")
-    return Mention(text, *spans[0])
+def to_marked(text: str, spans: Sequence[tuple[int, int]] | None = None) -> Marked:
+    """A user's text, checked. Its spans are the offsets given, or else its marks."""
+    if len(text) > MOST_CHARACTERS:
+        raise LinkdescError(f"a text has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}: split it")
+    if _SURROGATE.search(text):
+        raise LinkdescError("a text is not valid UTF-8")
+    if spans is None:
+        return parse_marks(text)
+    for start, end in spans:
+        if not (0 <= start < end <= len(text) and text[start:end].strip()):
+            raise LinkdescError(f"the span ({start}, {end}) is empty, or outside a text of {len(text)} characters")
+    return Marked(text, [(int(start), int(end)) for start, end in spans])
+
+
+def to_mention(text: str | tuple[str, int, int]) -> Mention:
+    """The one span of a user's text: marked, or given as (text, start, end)."""
+    mentions = (to_marked(text) if isinstance(text, str) else to_marked(text[0], [text[1:]])).mentions()
+    if len(mentions) != 1:
+        raise LinkdescError(f"mark exactly one span with [[ ]]; found {len(mentions)}")
+    return mentions[0]

@@ -1,11 +1,26 @@
-"""From text to padded batches of tokens."""
+"""From text and character spans to tokens and token spans."""
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
-import torch
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
+
+from linkdesc_assets.spans import Marked
+
+WINDOW = 128  # tokens. The student learns on sentences, and gains nothing from more
+
+
+class TokenSpan(NamedTuple):
+    first: int
+    last: int
+    place: int  # among the spans of all the texts
+
+
+class Window(NamedTuple):
+    ids: list[int]
+    spans: list[TokenSpan]
 
 
 class Tokens:
@@ -23,33 +38,31 @@ class Tokens:
         """The text with the first character of each special token blanked, which keeps every offset."""
         return self._special.sub(lambda match: " " + match[0][1:], text)
 
-    def encode(self, texts: Sequence[str]) -> list[Encoding]:
-        return self.tokenizer.encode_batch([self.defuse(text) for text in texts])
+    def windows(self, texts: Sequence[Marked]) -> list[Window]:
+        """What the student reads: a short text whole, and of a long one the stretches that hold its spans."""
+        size = min(WINDOW, self.limit) - 2
+        margin = size // 5
+        stride = size - 2 * margin
+        windows, place = [], 0
+        encodings = self.tokenizer.encode_batch([self.defuse(text.text) for text in texts])
+        for text, encoding in zip(texts, encodings, strict=True):
+            opening, *ids, closing = encoding.ids
+            starts, ends = zip(*encoding.offsets[1:-1] or [(0, 0)], strict=True)
+            own: dict[int, Window] = {}
+            for start, end in text.spans:
+                first = min(bisect_right(ends, start), len(ends) - 1)
+                last = max(bisect_left(starts, end), first + 1)
+                shift = max(min(first // stride * stride - margin, len(ids) - size), 0)
+                if last > shift + size:
+                    shift = max(first - margin, 0)
+                if shift not in own:
+                    own[shift] = Window([opening, *ids[shift : shift + size], closing], [])
+                own[shift].spans.append(TokenSpan(first - shift + 1, min(last - shift, size) + 1, place))
+                place += 1
+            windows += own.values()
+        return windows
 
 
 def token_limit(config: object) -> int:
     """The most tokens that a model reads at once. RoBERTa's positions start at 2."""
     return getattr(config, "max_position_embeddings", 514) - 2
-
-
-def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Batches of indices, longest first, each of at most `budget` tokens with its padding."""
-    order = np.argsort(-np.asarray(lengths), kind="stable").tolist()
-    start = 0
-    while start < len(order):
-        size = max(budget // lengths[order[start]], 1)
-        yield order[start : start + size]
-        start += size
-
-
-def token_budget(device: torch.device) -> int:
-    """Tokens in a batch. On a CPU, small batches stay in the cache and waste little on padding."""
-    return 1024 if device.type == "cpu" else 32_768
-
-
-def pad(rows: Sequence[Sequence[int]], pad_id: int, device: torch.device) -> dict[str, torch.Tensor]:
-    lengths = np.array([len(row) for row in rows])
-    mask = np.arange(lengths.max()) < lengths[:, None]
-    ids = np.full(mask.shape, pad_id)
-    ids[mask] = np.concatenate(rows)
-    return {"input_ids": torch.from_numpy(ids).to(device), "attention_mask": torch.from_numpy(mask).to(device)}

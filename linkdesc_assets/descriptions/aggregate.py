@@ -1,7 +1,7 @@
 """From the teacher's features to descriptions: for each mention, and for each concept."""
 
-import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from tokenizers import Tokenizer
 
 from linkdesc_assets.descriptions.words import display_words
+from linkdesc_assets.pretrained import Pretrained
 from linkdesc_assets.settings import DescriptionSettings
 from linkdesc_assets.store.schemas import DESCRIPTIONS, MENTION_DESCRIPTIONS, MENTIONS, VOCABULARY
 
@@ -19,7 +20,7 @@ VERSION = 1
 TEACHER_FILES = ("config.json", "tokenizer.json")  # kept beside the features, to give their token numbers a meaning
 
 
-class _Answer(NamedTuple):
+class Answer(NamedTuple):
     """A mention's row, and the teacher's probabilities averaged over its masks. A token can occur once for each."""
 
     mention: dict[str, Any]
@@ -29,9 +30,10 @@ class _Answer(NamedTuple):
 
 def write_descriptions(features: Path, out: Path, settings: DescriptionSettings) -> dict[str, Any]:
     """Write `vocabulary.parquet`, `descriptions.parquet` and `mentions.parquet` from a folder of features."""
-    size = json.loads((features / "config.json").read_bytes())["vocab_size"]
+    size = Pretrained(features, "").vocabulary_size
+    answers = partial(answers_of, features / "features.parquet", size, settings.temperature)
     mass = np.zeros(size)
-    for answer in _answers(features, size, settings.temperature):
+    for answer in answers():
         np.add.at(mass, answer.tokens, answer.probabilities)
     ids = np.argsort(-mass, kind="stable")[: min(settings.vocabulary, np.count_nonzero(mass))]
     place = np.full(size, -1)
@@ -39,10 +41,10 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
 
     tokenizer = Tokenizer.from_file(str(features / "tokenizer.json"))
     tokens = [tokenizer.id_to_token(token) or "" for token in ids]
-    vocabulary = [tokens, display_words(tokenizer, ids.tolist()), (mass[ids] / mass[ids].sum()).astype(np.float32)]
+    vocabulary = [ids, tokens, display_words(tokenizer, ids.tolist()), (mass[ids] / mass[ids].sum()).astype(np.float32)]
     pq.write_table(pa.table(vocabulary, schema=VOCABULARY), out / "vocabulary.parquet")
 
-    def describe(group: list[_Answer]) -> dict[str, Any]:
+    def describe(group: list[Answer]) -> dict[str, Any]:
         rows = np.repeat(np.arange(len(group)), [len(answer.tokens) for answer in group])
         indices, columns = np.unique(place[np.concatenate([answer.tokens for answer in group])], return_inverse=True)
         dense = np.zeros((len(group), len(indices)), np.float32)
@@ -52,9 +54,8 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
         top = np.argsort(-mean, kind="stable")[: min(settings.tokens, np.count_nonzero(mean))]
         return {"indices": indices[top], "mean": mean[top], "std": dense[:, top].std(0), "count": len(group)}
 
-    answers = _answers(features, size, settings.temperature)
-    mentions = _write(out / "mentions.parquet", MENTION_DESCRIPTIONS, (a.mention | describe([a]) for a in answers))
-    groups = groupby(_answers(features, size, settings.temperature), lambda answer: answer.mention["item"])
+    mentions = _write(out / "mentions.parquet", MENTION_DESCRIPTIONS, (a.mention | describe([a]) for a in answers()))
+    groups = groupby(answers(), lambda answer: answer.mention["item"])
     concepts = ({"item": item} | describe(list(group)) for item, group in groups if item is not None)
     return {
         "rows": _write(out / "descriptions.parquet", DESCRIPTIONS, concepts),
@@ -64,16 +65,18 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
     }
 
 
-def _answers(features: Path, size: int, temperature: float) -> Iterator[_Answer]:
-    for batch in pq.ParquetFile(features / "features.parquet").iter_batches(4096):
+def answers_of(features: Path, size: int, temperature: float) -> Iterator[Answer]:
+    for batch in pq.ParquetFile(features).iter_batches(4096):
         masks = batch["answers"].flatten()
-        tokens, logits = (masks.field(name).flatten().to_numpy().reshape(len(masks), -1) for name in ("tokens", "logits"))
+        tokens, logits = (
+            masks.field(name).flatten().to_numpy().reshape(len(masks), -1) for name in ("tokens", "logits")
+        )
         logits = logits.astype(np.float64) / temperature
         rest = masks.field("rest_logit").to_numpy() / temperature + np.log(size - logits.shape[1])
         normalizer = np.logaddexp(np.logaddexp.reduce(logits, axis=1), rest)
         probabilities = np.exp(logits - normalizer[:, None]) * (len(batch) / len(masks))
         columns = (tokens.reshape(len(batch), -1), probabilities.reshape(len(batch), -1))
-        yield from map(_Answer, batch.select(MENTIONS.names).to_pylist(), *columns)
+        yield from map(Answer, batch.select(MENTIONS.names).to_pylist(), *columns)
 
 
 def _write(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int:

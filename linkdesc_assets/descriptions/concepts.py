@@ -55,7 +55,9 @@ def write_concepts(
             """,
             [min_mentions],
         )
-        chosen = db.sql(f"SELECT * EXCLUDE reason FROM linked WHERE reason IS NULL ORDER BY links DESC, item LIMIT {count}")
+        chosen = db.sql(
+            f"SELECT * EXCLUDE reason FROM linked WHERE reason IS NULL ORDER BY links DESC, item LIMIT {count}"
+        )
         chosen.write_parquet(str(out / "concepts.parquet"))
         dropped = dict(db.sql("SELECT reason, count(*) FROM linked GROUP BY 1 ORDER BY 1").fetchall())
     eligible = dropped.pop(None, 0)

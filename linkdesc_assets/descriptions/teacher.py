@@ -8,11 +8,12 @@ import torch
 from torch.nn import functional
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.packing import encode
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
 from linkdesc_assets.settings import MASK
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.schemas import TEACHER_CACHE
-from linkdesc_assets.tokens import Tokens, by_length, pad, token_budget, token_limit
+from linkdesc_assets.tokens import Tokens, token_limit
 from linkdesc_assets.windows import around
 
 MASKS_AT_ONCE = 128  # for the vocabulary head, whose output is a quarter of a million numbers a mask
@@ -29,7 +30,7 @@ class Teacher:
         self.dense.to(device)
         self.norm.to(device)
         self.tokens = Tokens(tokenizer.backend_tokenizer, token_limit(network.config))
-        self.mask, self.mask_id, self.pad_id = tokenizer.mask_token, tokenizer.mask_token_id, tokenizer.pad_token_id
+        self.mask, self.mask_id = tokenizer.mask_token, tokenizer.mask_token_id
         self.top_k = min(top_k, len(self.weight) - 1)
         self.device = device
 
@@ -39,11 +40,12 @@ class Teacher:
         rows = self._encode(questions)
         masks = np.cumsum([0, *(prompt.count(MASK) for prompt, _ in questions)])
         states = torch.empty(masks[-1], self.dense.in_features, device=self.device)
-        for batch in by_length([len(row) for row in rows], token_budget(self.device)):
-            inputs = pad([rows[index] for index in batch], self.pad_id, self.device)
-            hidden = self.body(**inputs).last_hidden_state
-            places = np.concatenate([np.arange(masks[index], masks[index + 1]) for index in batch])
-            states[places] = hidden[inputs["input_ids"] == self.mask_id].float()
+        for hidden, starts in encode(self.body, rows):
+            places = np.concatenate([np.arange(masks[index], masks[index + 1]) for index, _ in starts])
+            at_masks = np.concatenate(
+                [start + np.flatnonzero(np.equal(rows[index], self.mask_id)) for index, start in starts]
+            )
+            states[places] = hidden[at_masks].float()
         parts = zip(*map(self._head, states.split(MASKS_AT_ONCE)), strict=True)
         tokens, logits, normalizer, rest = (torch.cat(part).cpu().numpy() for part in parts)
         offsets = np.arange(len(tokens) + 1) * self.top_k

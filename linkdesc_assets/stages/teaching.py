@@ -1,7 +1,6 @@
 """The stages that make descriptions: the teacher's features, and their aggregation."""
 
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +31,12 @@ def teacher_features(settings: Settings) -> Artifact:
             holdout=settings.datasets.holdout,
             workers=settings.workers,
         )
-        cache = settings.data_dir / "teacher_cache"
+        cache = settings.teacher_cache
         info = features.write_features(mentions, out / "features.parquet", cache, model, teacher, settings.workers)
         mentions.unlink()
         for name in aggregate.TEACHER_FILES:
             shutil.copyfile(model.folder / name, out / name)
-        return info | {"revision": model.revision}
+        return info | {"revision": model.revision, "concepts": concepts.digest}
 
     inputs = [features.VERSION, pages.digest, titles.digest, concepts.digest, settings.datasets.holdout]
     inputs += [model.revision, teacher.model_dump(exclude={"model"})]
@@ -46,6 +45,11 @@ def teacher_features(settings: Settings) -> Artifact:
 
 def article_descriptions(settings: Settings) -> Artifact:
     source = need(settings, "teacher_features")
-    write = partial(aggregate.write_descriptions, source.path, settings=settings.descriptions)
-    inputs = [aggregate.VERSION, source.digest, settings.descriptions.model_dump()]
+
+    def write(out: Path) -> dict[str, Any]:
+        return aggregate.write_descriptions(source.path, out, settings.descriptions) | {
+            "concepts": source.info["concepts"]
+        }
+
+    inputs = [aggregate.VERSION, source.digest, source.info["concepts"], settings.descriptions.model_dump()]
     return build(path_of(settings, "article_descriptions"), inputs, write)

@@ -53,7 +53,9 @@ def concepts(settings: Settings) -> Artifact:
         workers=settings.workers,
         **options,
     )
-    return build(path_of(settings, "concepts"), [concept_table.VERSION, digests(pages), digests(titles), options], write)
+    return build(
+        path_of(settings, "concepts"), [concept_table.VERSION, digests(pages), digests(titles), options], write
+    )
 
 
 def dataset(settings: Settings, language: str, split: str) -> Artifact:

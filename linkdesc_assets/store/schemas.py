@@ -41,4 +41,17 @@ FEATURES = pa.schema([*_MENTION, ("answers", pa.list_(_ANSWER))])
 _DISTRIBUTION = [("indices", pa.list_(pa.int32())), ("mean", pa.list_(pa.float32()))]
 DESCRIPTIONS = pa.schema([("item", pa.int64()), *_DISTRIBUTION, ("std", pa.list_(pa.float32())), ("count", pa.int64())])
 MENTION_DESCRIPTIONS = pa.schema([*_MENTION, *_DISTRIBUTION])
-VOCABULARY = pa.schema([("token", pa.string()), ("word", pa.string()), ("background", pa.float32())])
+VOCABULARY = pa.schema(
+    [("id", pa.int32()), ("token", pa.string()), ("word", pa.string()), ("background", pa.float32())]
+)
+
+ALIASES = pa.schema([("key", pa.uint64()), ("item", pa.int64()), ("count", pa.int64()), ("title", pa.int8())])
+ARTICLES = pa.schema(
+    [
+        ("item", pa.int64()),
+        ("title", pa.string()),
+        ("links", pa.int64()),
+        ("names", pa.list_(pa.string())),
+        *_DISTRIBUTION,
+    ]
+)

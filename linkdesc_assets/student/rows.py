@@ -71,7 +71,9 @@ def write_rows(
     return kept | {"dropped": {"too few links": counts["too few links"]}}
 
 
-def _write_shard(job: tuple[int, Path], lookups: Path, out: Path, language: str, settings: DatasetSettings) -> Counter[str]:
+def _write_shard(
+    job: tuple[int, Path], lookups: Path, out: Path, language: str, settings: DatasetSettings
+) -> Counter[str]:
     shard, source = job
     counts = Counter[str]()
     with pq.ParquetWriter(out / f"rows-{shard:05}.parquet", ROWS, compression="zstd") as writer:

@@ -18,7 +18,9 @@ def write_title_map(
     A redirect that has an item of its own still means its target, as it does for a reader who clicks it.
     """
     with database(out, workers, pages=pages, paragraphs=paragraphs, sitelinks=sitelinks) as db:
-        db.execute("CREATE TABLE items AS SELECT title, min(item) AS item FROM sitelinks WHERE site = ? GROUP BY 1", [site])
+        db.execute(
+            "CREATE TABLE items AS SELECT title, min(item) AS item FROM sitelinks WHERE site = ? GROUP BY 1", [site]
+        )
         db.execute(
             "CREATE TABLE redirects AS SELECT title, min(redirect) AS target FROM pages WHERE redirect NOT NULL GROUP BY 1"
         )
@@ -49,7 +51,7 @@ def write_title_map(
         "rows": rows,
         "redirects": redirects,
         "links": links,
-        "links_with_item": resolved,
+        "share_of_links_resolved": resolved / max(links, 1),
         "links_with_english_title": english,
         "dropped": {"redirect that leads to no item": dangling},
     }

@@ -1,0 +1,1 @@
+linkdesc_assets/assets/dagster.yaml

@@ -1,0 +1,47 @@
+"""What the Dagster UI shows of an artifact."""
+
+import base64
+import json
+from typing import Any
+
+import dagster as dg
+import pyarrow.parquet as pq
+
+from linkdesc_assets.store.artifacts import Artifact
+
+SAMPLE_ROWS = 5
+_SAMPLE_FILES = {"articles": "paragraphs-*.parquet", "article_descriptions": "descriptions.parquet"}
+_NOT_AS_FIELDS = {"rows", "computed", "cached", "history", "examples", "concepts", "descriptions", "models"}
+
+
+def metadata_of(asset: str, artifact: Artifact) -> dict[str, Any]:
+    info = artifact.info
+    metadata = {field: _value(value) for field, value in info.items() if field not in _NOT_AS_FIELDS}
+    metadata["path"] = dg.MetadataValue.path(artifact.path)
+    if "rows" in info:
+        metadata["dagster/row_count"] = info["rows"]
+    if (curve := artifact.path / "training.svg").exists():
+        image = base64.b64encode(curve.read_bytes()).decode()
+        metadata["loss curve"] = dg.MetadataValue.md(f"![Loss by step](data:image/svg+xml;base64,{image})")
+    if rows := info.get("examples") or _sample_rows(asset, artifact):
+        # A table, not Markdown: Wikipedia's text stays text.
+        records = [dg.TableRecord({column: _cell(value) for column, value in row.items()}) for row in rows]
+        schema = dg.TableSchema([dg.TableColumn(column) for column in rows[0]])
+        metadata["sample"] = dg.MetadataValue.table(records, schema)
+    return metadata
+
+
+def _sample_rows(asset: str, artifact: Artifact) -> list[dict[str, Any]]:
+    for file in artifact.files(_SAMPLE_FILES.get(asset, "*.parquet")):
+        for batch in pq.ParquetFile(file).iter_batches(SAMPLE_ROWS):
+            return batch.to_pylist()
+    return []
+
+
+def _value(value: Any) -> Any:
+    return dg.MetadataValue.json(value) if isinstance(value, dict | list) else value
+
+
+def _cell(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 200 else f"{text[:200]}…"

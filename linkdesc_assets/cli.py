@@ -1,0 +1,210 @@
+"""The command line. Each command imports what it needs, so that the others start fast."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.presets import PRESETS, starter
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _remember_config(context: click.Context, _: click.Parameter, value: Path | None) -> None:
+    if value:
+        context.meta["config"] = value
+
+
+def _config() -> Path:
+    from linkdesc_assets.settings import settings_file
+
+    return settings_file(click.get_current_context().meta.get("config"))
+
+
+def _settings() -> Any:
+    from linkdesc_assets.settings import load_settings
+
+    return load_settings(_config())
+
+
+config_option = click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_remember_config,
+    expose_value=False,
+    help="The settings file.  [default: $LINKDESC_CONFIG or linkdesc.toml]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+model_option = click.option("--model", type=Path, metavar="DIR", help="A model's folder.  [default: the published one]")
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    source = click.option("--input", "source", metavar="FILE", help="Read lines from a file, or - for standard input.")
+    language = click.option("--language", default="", metavar="L", help="The texts' language: an optional hint.")
+    return source(model_option(language(json_option(config_option(command)))))
+
+
+def _describer(model: Path | None) -> Any:
+    from linkdesc_assets.stages.layout import path_of
+
+    folder = model or path_of(_settings(), "published_model")
+    if not folder.exists():
+        raise LinkdescError(f"no model at {folder}: run `linkdesc build`, or name one with --model")
+    from linkdesc_assets import Describer
+
+    return Describer.load(folder)
+
+
+@click.group()
+@config_option
+def commands() -> None:
+    """Say what a word means where it stands, in any language."""
+
+
+@commands.command()
+@click.option("--preset", type=click.Choice(list(PRESETS), case_sensitive=False), default="cpu", show_default=True)
+@config_option
+def init(preset: str) -> None:
+    """Write a commented settings file."""
+    if (path := _config()).exists():
+        raise LinkdescError(f"{path} already exists: edit it, or remove it first")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(starter(preset), "utf-8")
+    click.echo(f"Wrote {path}. Next: linkdesc build", err=True)
+
+
+@commands.command()
+@click.option("--language", "languages", multiple=True, metavar="L", help="Read only this language's dump again.")
+@click.option("--until", default="published_model", metavar="ASSET", help="Stop after this asset.")
+@json_option
+@config_option
+def build(languages: tuple[str, ...], until: str, as_json: bool) -> None:
+    """Build whatever is out of date, from the dumps to the published model."""
+    settings = _settings()
+    from linkdesc_assets.assets import running
+    from linkdesc_assets.stages.layout import path_of
+
+    assets = running.build(settings, _config(), [language.lower() for language in languages], until)
+    if "evaluation_report" in assets:
+        click.echo(f"Report: {path_of(settings, 'evaluation_report') / 'report.html'}", err=True)
+    if as_json:
+        click.echo(json.dumps({"assets": assets}))
+
+
+@commands.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@config_option
+def ui(port: int) -> None:
+    """Serve the Dagster UI and its daemon on 127.0.0.1."""
+    settings = _settings()
+    from linkdesc_assets.assets import running
+
+    running.serve_ui(settings, _config(), port)
+
+
+@commands.command()
+@click.argument("dump", type=FILE)
+@click.option("--workers", type=click.IntRange(1), help="Processes.  [default: one a core]")
+@click.option("--language", metavar="L", help="The wiki's language.  [default: what the dump says]")
+def extract(dump: Path, workers: int | None, language: str | None) -> None:
+    """Print a dump's articles as JSON lines: title, text and links."""
+    from linkdesc_assets.cores import cores
+    from linkdesc_assets.wiki.extract import extract
+
+    counts = extract(dump, sys.stdout.buffer, language=language, workers=workers or cores())
+    dropped = "".join(f"; {count:,} dropped ({reason})" for reason, count in counts["dropped"].items())
+    click.echo(f"{counts['articles']:,} articles{dropped}", err=True)
+
+
+@commands.command()
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@click.option("--words", type=click.IntRange(1), default=10, show_default=True, help="Words in a description.")
+@reading_options
+def describe(
+    texts: tuple[str, ...], words: int, source: str | None, model: Path | None, language: str, as_json: bool
+) -> None:
+    """Describe each [[marked]] span and name its article. With no marks, find the mentions."""
+    from linkdesc_assets import lines
+
+    marked = lines.texts_to_describe(texts, source)
+    lines.print_descriptions(_describer(model).describe_stream(marked, language=language, words=words), as_json)
+
+
+@commands.command()
+@click.argument("texts", nargs=-1, metavar="[A B]")
+@reading_options
+def compare(texts: tuple[str, ...], source: str | None, model: Path | None, language: str, as_json: bool) -> None:
+    """Say whether two [[marked]] spans mean the same. In a file, a tab separates the two texts."""
+    from linkdesc_assets import lines
+
+    pairs = lines.pairs_to_compare(texts, source)
+    lines.print_comparisons(pairs, _describer(model), language, as_json)
+
+
+@commands.command()
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@click.option("--senses", "count", type=click.IntRange(1), help="How many senses.  [default: chosen from the texts]")
+@reading_options
+def senses(
+    texts: tuple[str, ...], count: int | None, source: str | None, model: Path | None, language: str, as_json: bool
+) -> None:
+    """Group texts, each with one [[marked]] span, by that span's meaning."""
+    from linkdesc_assets import lines
+
+    mentions = lines.mentions_of(texts, source)
+    grouped = _describer(model).senses(list(filter(None, mentions)), senses=count, language=language)
+    lines.print_senses(mentions, grouped, as_json)
+
+
+@commands.command("add-concept")
+@click.argument("title")
+@click.option(
+    "--input", "source", required=True, metavar="FILE", help="Sentences that each [[mark]] one mention, or -."
+)
+@config_option
+def add_concept(title: str, source: str) -> None:
+    """Teach the published model an article, with no retraining. Later builds keep it."""
+    from linkdesc_assets import lines
+    from linkdesc_assets.stages import models
+
+    settings = _settings()
+    mentions = list(filter(None, lines.mentions_of((), source)))
+    added = models.add_concept(settings, title, mentions)
+    click.echo(f"Added {added}. Its sentences are kept in {settings.added_concepts}.", err=True)
+
+
+@commands.command()
+@click.argument("benchmark", type=click.Choice(["am2ico", "mcl-wic", "coarsewsd-20", "nif"], case_sensitive=False))
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@model_option
+@json_option
+@config_option
+def evaluate(benchmark: str, path: Path, model: Path | None, as_json: bool) -> None:
+    """Score the model on a public benchmark's file, folder or archive."""
+    from linkdesc_assets import lines
+    from linkdesc_assets.evaluation.benchmark_files import read_benchmark
+
+    subsets = read_benchmark(benchmark, path)
+    from linkdesc_assets.evaluation.benchmarks import score_model
+
+    lines.print_figures(score_model(_describer(model), benchmark, subsets), as_json)
+
+
+def main() -> None:
+    """A user's mistake gets one line on standard error, and no traceback."""
+    try:
+        sys.exit(commands(standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        click.echo(f"linkdesc: {' '.join(error.format_message().split())}", err=True)
+        sys.exit(error.exit_code)
+    except (LinkdescError, OSError) as error:
+        sys.exit(f"linkdesc: {error}")
+    except click.Abort:
+        sys.exit(130)

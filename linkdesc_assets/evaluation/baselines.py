@@ -1,0 +1,113 @@
+"""What a model is measured against: the anchor's commonest article, the untrained backbone, and the prompted teacher."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+from scipy import sparse
+
+from linkdesc_assets.descriptions.aggregate import answers_of
+from linkdesc_assets.descriptions.features import write_features
+from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.inference.reader import chunks
+from linkdesc_assets.pretrained import Pretrained
+from linkdesc_assets.progress import progress
+from linkdesc_assets.settings import Settings
+from linkdesc_assets.spans import Marked, Mention
+from linkdesc_assets.store.schemas import MENTIONS
+from linkdesc_assets.student.examples import NO_ITEM, Corpus
+from linkdesc_assets.student.model import Student
+from linkdesc_assets.windows import around, sentence_ends
+
+CONSTANT, COMMONEST, TEACHER = "one constant answer", "commonest article", "prompted teacher"
+
+
+class Priors(NamedTuple):
+    """What training links say of each anchor, in lower case: in its own language if it was seen there, else in any."""
+
+    concept: np.ndarray  # its commonest concept
+    named: np.ndarray  # whether that is commoner than all the articles outside the concepts
+    senses: np.ndarray  # how many concepts it has named, in any language
+
+
+def anchor_priors(training: Corpus, anchors: Sequence[str], languages: Sequence[str]) -> Priors:
+    with tempfile.TemporaryDirectory(dir=training.scratch) as scratch:
+        wanted = Path(scratch, "anchors.parquet")
+        pq.write_table(pa.table({"given": sorted(set(anchors))}), wanted)
+        table = training.query(
+            f"""
+            SELECT given, language, if(span.concept, span.item, {NO_ITEM}) AS item, count(*)
+            FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
+            JOIN wanted ON lower(given) = lower(text[span.start + 1 : span."end"]) GROUP BY ALL ORDER BY ALL
+            """,
+            wanted=[wanted],
+        )
+    counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    for anchor, language, item, count in zip(*table.to_pydict().values(), strict=True):
+        for key in (language, ""):
+            counts[anchor, key][item] += count
+    rows = []
+    for anchor, language in zip(anchors, languages, strict=True):
+        anywhere = counts[anchor, ""]
+        own = counts[anchor, language] if counts[anchor, language].keys() - {NO_ITEM} else anywhere
+        concept = next((item for item, _ in own.most_common() if item != NO_ITEM), NO_ITEM)
+        rows.append((concept, own[concept] > own[NO_ITEM], len(anywhere.keys() - {NO_ITEM})))
+    return Priors(*map(np.array, zip(*rows, strict=True)))
+
+
+class Backbone:
+    """The encoder as it was before training. Each layer of its upper half gives vectors, and the best is reported."""
+
+    def __init__(self, name: str, model: Pretrained) -> None:
+        device = pick_device()
+        self.name = f"untrained {Path(name).name}"
+        self.student = Student.start(model, ["a"], np.ones(1)).to(device)
+        self.student.body.to(pick_dtype("auto", device))
+        depth = self.student.body.config.num_hidden_layers
+        self.layers = range(max(depth // 2, 1), depth + 1)
+
+    @torch.inference_mode()
+    def vectors(self, mentions: Sequence[Mention]) -> list[np.ndarray]:
+        """For each layer, unit vectors. They are standardized first, which makes this baseline much stronger."""
+        texts = progress([Marked(text, [(start, end)]) for text, start, end in mentions], desc=self.name, unit=" spans")
+        states = torch.cat([self.student(chunk, self.layers).span.cpu() for chunk in chunks(texts)])
+        states = states.sub_(states.mean(0)).div_(states.std(0, correction=0).clamp(min=1e-6))
+        return [torch.nn.functional.normalize(layer).numpy() for layer in states.chunk(len(self.layers), 1)]
+
+
+@dataclass(frozen=True)
+class PromptedTeacher:
+    """The teacher, asked about each mention where it stands, in whatever language. Its answers join its cache."""
+
+    settings: Settings
+    model: Pretrained
+    scratch: Path
+
+    def distributions(self, mentions: Sequence[Mention]) -> sparse.csr_array:
+        """A row for each mention, over the teacher's own tokens."""
+        teacher, size = self.settings.teacher, self.model.vocabulary_size
+        rows = [
+            {"item": row, **around(mention, teacher.window, sentence_ends(mention.text))._asdict()}
+            for row, mention in enumerate(mentions)
+        ]
+        with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
+            questions, features = Path(scratch, "mentions.parquet"), Path(scratch, "features.parquet")
+            pq.write_table(pa.Table.from_pylist(rows, MENTIONS), questions)
+            write_features(questions, features, self.settings.teacher_cache, self.model, teacher, self.settings.workers)
+            _, tokens, probabilities = zip(
+                *answers_of(features, size, self.settings.descriptions.temperature), strict=True
+            )
+        places = np.repeat(np.arange(len(tokens)), len(tokens[0])), np.concatenate(tokens)
+        return sparse.csr_array((np.concatenate(probabilities), places), shape=(len(mentions), size))
+
+    def vectors(self, mentions: Sequence[Mention]) -> sparse.csr_array:
+        """Unit rows: the square roots of the distributions."""
+        roots = self.distributions(mentions).sqrt()
+        return sparse.csr_array(roots * (roots.power(2).sum(1) ** -0.5)[:, None])

@@ -1,0 +1,71 @@
+"""The report as a page, and a model's card."""
+
+import base64
+from collections.abc import Iterable
+from typing import Any
+
+import jinja2
+
+from linkdesc_assets.evaluation import links, plots
+from linkdesc_assets.evaluation.figures import ALL, Figure
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "templates"),
+    autoescape=jinja2.select_autoescape(["html.jinja"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_NOTES = {
+    links.OVERLAP: "Tokens shared by the 10 likeliest of the model and of the linked concept's description, unfiltered. "
+    "A model's answer blends its head's with the description of the article that it names. The teacher reads a sample.",
+    links.KL: "From the concept's description to the answer. Lower is better.",
+    links.ACCURACY: "On links to concepts, whether the best candidate is right. Having no candidate is an error.",
+    links.UNSEEN: "Anchors that no training link to a concept has, in any language or letter case.",
+    links.AMBIGUOUS: "Anchors that training links use for two or more concepts.",
+    links.PRECISION: "Over all links, to a concept or not: how many of the named articles are the one that the editor linked.",
+    links.RECALL: "How many links to concepts get their article named.",
+    links.FOUND_PRECISION: "With no marks. Editors link only some mentions, so a right one often counts as wrong here.",
+    links.FOUND_RECALL: "With no marks: how many links to concepts are found, with their exact span and article.",
+    links.NEAREST: f"No aliases: a sample of links against the concepts in that sample, each the mean of "
+    f"{links.GALLERY_MENTIONS} training mentions. The backbone is at its best layer.",
+}
+_PLOTTED = (links.OVERLAP, links.ACCURACY, links.UNSEEN, links.AMBIGUOUS, links.PRECISION, links.NEAREST)
+
+
+def _tables(figures: Iterable[Figure]) -> list[dict[str, Any]]:
+    """A table for each measure: systems down, subsets across."""
+    tables: dict[str, dict[str, Any]] = {}
+    for one in figures:
+        blank = {"measure": one["measure"], "note": _NOTES.get(one["measure"], ""), "subsets": {}, "systems": {}}
+        table = tables.setdefault(one["measure"], blank)
+        table["subsets"].setdefault(one["subset"], one["count"])
+        table["systems"].setdefault(one["system"], {})[one["subset"]] = one
+    return list(tables.values())
+
+
+def report_page(report: dict[str, Any]) -> str:
+    overall = [one for one in report["figures"] if one["subset"] == ALL]
+    panels = {measure: own for measure in _PLOTTED if (own := [one for one in overall if one["measure"] == measure])}
+    pictures = {
+        "comparison": plots.comparison_plot(panels, list(report["experiments"])),
+        "training": plots.training_plot({name: own["history"] for name, own in report["experiments"].items()}),
+    }
+    pictures = {name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()}
+    return _TEMPLATES.get_template("report.html.jinja").render(
+        report, tables=_tables(report["figures"]), pictures=pictures
+    )
+
+
+def model_card(report: dict[str, Any], experiment: str, added: list[str]) -> str:
+    others = set(report["experiments"]) - {experiment}
+    figures = [
+        one
+        for one in report["figures"]
+        if one["system"].partition(",")[0] not in others and (one["subset"] == ALL or one["measure"] not in _NOTES)
+    ]
+    own = report["experiments"][experiment]
+    return _TEMPLATES.get_template("card.md.jinja").render(
+        report, name=experiment, own=own, figures=figures, added=added
+    )

@@ -1,0 +1,60 @@
+"""Measuring every experiment and baseline, for the report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from linkdesc_assets.evaluation.baselines import TEACHER, Backbone, PromptedTeacher
+from linkdesc_assets.evaluation.benchmarks import Subsets, score_model, score_vectors
+from linkdesc_assets.evaluation.figures import Figure
+from linkdesc_assets.evaluation.links import LinkTest
+from linkdesc_assets.evaluation.probes import TOP_WORDS, Probe
+from linkdesc_assets.inference.describer import Describer
+from linkdesc_assets.pretrained import locate
+from linkdesc_assets.store.artifacts import Artifact
+
+
+def measure(
+    models: Mapping[str, Artifact],
+    test: LinkTest,
+    teacher: PromptedTeacher,
+    probes: Sequence[Probe],
+    benchmarks: Mapping[str, Subsets],
+) -> dict[str, Any]:
+    """One model is in memory at a time."""
+    figures: list[Figure] = []
+    experiments = {}
+    for name, model in models.items():
+        describer = Describer.load(model.path)
+        own, worst = test.score(name, describer)
+        figures += own
+        for benchmark, subsets in benchmarks.items():
+            figures += score_model(describer, benchmark, subsets, name)
+        facts = {field: model.info[field] for field in ("settings", "history", "best_step", "collapse")}
+        experiments[name] = facts | {"probes": run_probes(describer, probes), "worst": worst}
+        del describer
+    for name in dict.fromkeys(model.info["settings"]["backbone"] for model in models.values()):
+        backbone = Backbone(name, locate(name))
+        figures += test.backbone(backbone)
+        for benchmark, subsets in benchmarks.items():
+            figures += score_vectors(backbone.vectors, benchmark, subsets, backbone.name)
+        del backbone
+    figures += test.baselines(teacher)
+    for benchmark, subsets in benchmarks.items():
+        figures += score_vectors(lambda mentions: [teacher.vectors(mentions)], benchmark, subsets, TEACHER)
+    return {"figures": figures, "experiments": experiments}
+
+
+def run_probes(describer: Describer, probes: Sequence[Probe]) -> list[dict[str, Any]]:
+    mentions = [mention for probe in probes for mention in (probe.first, probe.second)]
+    described = describer.describe([one.text for one in mentions], [[one[1:]] for one in mentions], words=TOP_WORDS)
+    sides = [
+        {"mention": mention._asdict(), "words": [word["word"] for word in found["words"]], "article": found["article"]}
+        for mention, result in zip(mentions, described, strict=True)
+        for found in result["mentions"]
+    ]
+    results = []
+    for probe, *pair in zip(probes, sides[::2], sides[1::2], strict=True):
+        shared = sorted(set(pair[0]["words"]) & set(pair[1]["words"]))
+        facts = {"name": probe.name, "group": probe.group, "same": probe.same}
+        results.append(facts | {"sides": pair, "shared": shared, "passed": probe.passes(len(shared))})
+    return results

@@ -1,0 +1,37 @@
+"""What a model learns from validation pages after its training: scorers and thresholds."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from linkdesc_assets.inference.scorer import Scorer
+
+_SCORERS = ("linker", "finder")
+_VALUES = ("languages", "link_threshold", "find_threshold", "same_threshold")
+
+
+@dataclass
+class Calibration:
+    linker: Scorer
+    finder: Scorer
+    context: torch.Tensor  # the mean and the deviation of pooled contexts
+    languages: list[str]  # that a hint can name
+    link_threshold: float = 0.5
+    find_threshold: float = 0.5
+    same_threshold: float = 0.5
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        scorers = {name: Scorer.of(load_file(folder / f"{name}.safetensors")) for name in _SCORERS}
+        values = json.loads((folder / "calibration.json").read_bytes())
+        return cls(**scorers, **load_file(folder / "context.safetensors"), **values)
+
+    def save(self, folder: Path) -> None:
+        for name in _SCORERS:
+            save_file(getattr(self, name).state_dict(), folder / f"{name}.safetensors")
+        save_file({"context": self.context}, folder / "context.safetensors")
+        (folder / "calibration.json").write_text(json.dumps({name: getattr(self, name) for name in _VALUES}))

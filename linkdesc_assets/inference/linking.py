@@ -1,0 +1,78 @@
+"""Naming the article: candidates from aliases and from the nearest vectors, and the evidence for each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from rapidfuzz import fuzz, process
+
+from linkdesc_assets.inference.aliases import OTHER, spelling
+from linkdesc_assets.inference.articles import NAMES, Articles
+
+NEAREST = 10
+CANDIDATES = 14
+
+
+class Candidates(NamedTuple):
+    """Spans × CANDIDATES rows of the articles (-1 for none), and the features of each."""
+
+    places: np.ndarray
+    features: np.ndarray
+
+
+def find_candidates(
+    articles: Articles, anchors: Sequence[str], languages: Sequence[str], vectors: torch.Tensor, words: np.ndarray
+) -> Candidates:
+    """`words` is the description head's distribution for each span, and a language is "" when unknown."""
+    senses = articles.aliases.look_up(anchors, languages)
+    cosines = vectors @ articles.vectors.T
+    near = cosines.topk(min(NEAREST, len(articles.items)))
+    by_alias = articles.places(senses.items).transpose(0, 2, 1).reshape(len(anchors), -1)
+    nearest = near.indices.cpu().numpy()
+    places = _first_distinct(np.hstack([by_alias[:, :6], nearest[:, :3], by_alias[:, 6:], nearest[:, 3:]]))
+    present = places >= 0
+    cosine = cosines.gather(1, torch.from_numpy(places.clip(min=0)).to(cosines.device)).cpu().numpy()
+
+    descriptions = articles.descriptions
+    predicted = words[np.arange(len(words))[:, None, None], descriptions.indices[places, :50]]
+    agreement = np.sqrt(predicted * descriptions.probabilities[places, :50]).sum(2)
+    spellings = np.repeat(np.array(list(map(spelling, anchors)), object), CANDIDATES * NAMES)
+    likeness = process.cpdist(spellings.tolist(), articles.names[places].ravel().tolist(), scorer=fuzz.ratio)
+    likeness = likeness.reshape(len(anchors), CANDIDATES, NAMES).max(2) / 100
+
+    own = senses.items[:, None] == articles.items[places][:, :, None, None]
+    counts = (own * senses.counts[:, None]).sum(3)
+    other = senses.items == OTHER
+    totals = senses.counts.sum(2)
+    graded = np.stack([cosine, agreement, likeness], 2)
+    best = np.where(present[..., None], graded, -1).max(1)
+    of_span = [
+        best,
+        near.values.mean(1, keepdim=True).cpu().numpy(),
+        np.log1p(totals),
+        np.log1p((other * senses.counts).sum(2)),
+        (other * senses.titles).sum(2),
+        [[np.log(len(anchor)), bool(language)] for anchor, language in zip(anchors, languages, strict=True)],
+    ]
+    features = [
+        graded,
+        graded - best[:, None],
+        np.log1p(articles.links[places])[..., None],
+        np.log1p(counts),
+        counts / (totals[:, None] + 0.5),
+        (own * senses.titles[:, None]).sum(3),
+        np.repeat(np.hstack(of_span)[:, None], CANDIDATES, 1),
+    ]
+    return Candidates(places, np.concatenate(features, 2, dtype=np.float32))
+
+
+def _first_distinct(places: np.ndarray) -> np.ndarray:
+    unwanted = np.tril(places[:, :, None] == places[:, None, :], -1).any(2) | (places < 0)
+    order = np.argsort(unwanted, axis=1, kind="stable")[:, :CANDIDATES]
+    return np.take_along_axis(np.where(unwanted, -1, places), order, 1)
+
+
+def link_logits(scores: torch.Tensor, places: np.ndarray) -> torch.Tensor:
+    """The candidates' scores, and last that of naming no article."""
+    return torch.nn.functional.pad(scores.masked_fill(torch.from_numpy(places < 0), -1e4), (0, 1))

@@ -1,0 +1,149 @@
+"""Reading spans with a model: arrays in and arrays out, for the Describer, calibration and evaluation alike."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.inference.articles import Articles
+from linkdesc_assets.inference.calibration import Calibration
+from linkdesc_assets.inference.finding import choose, finder_features, possible_mentions
+from linkdesc_assets.inference.linking import find_candidates, link_logits
+from linkdesc_assets.spans import Marked
+from linkdesc_assets.student.model import Student
+
+SPANS_AT_ONCE = 512
+CHARACTERS_AT_ONCE = 60_000
+ARTICLE_SHARE = 0.6  # of a description, that comes from the named article's own when the model is sure of it
+
+
+class Reading(NamedTuple):
+    """A row for each span."""
+
+    states: np.ndarray
+    vectors: np.ndarray
+    contexts: np.ndarray
+    candidates: np.ndarray  # rows of the articles, or -1
+    evidence: np.ndarray  # the features of each candidate
+
+    def take(self, rows: np.ndarray | slice) -> "Reading":
+        return Reading(*(part[rows] for part in self))
+
+    @classmethod
+    def join(cls, parts: Iterable["Reading"]) -> "Reading":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Links(NamedTuple):
+    """For each span its best article, that one's probability and features, and whether it is sure enough to name."""
+
+    places: np.ndarray
+    chances: np.ndarray
+    evidence: np.ndarray
+    named: np.ndarray
+
+
+def chunks(texts: Iterable[Marked]) -> Iterator[list[Marked]]:
+    """Enough texts to fill batches, and few enough to keep memory flat."""
+    chunk, size = [], 0
+    for text in texts:
+        chunk.append(text)
+        if (size := size + len(text.text) + 20) >= CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+@torch.inference_mode()
+def head_words(student: Student, states: np.ndarray) -> np.ndarray:
+    """The description head's distribution for each span."""
+    return student.heads.logits(torch.from_numpy(states).to(student.device)).softmax(1).cpu().numpy()
+
+
+@torch.inference_mode()
+def read(student: Student, articles: Articles, texts: Sequence[Marked], languages: Sequence[str]) -> Reading:
+    """Encode the texts' spans, of which there must be one or more. Each text has a language, or ""."""
+    anchors = [text.text[start:end] for text in texts for start, end in text.spans]
+    hints = [language for text, language in zip(texts, languages, strict=True) for _ in text.spans]
+    parts, done = [], 0
+    for chunk in chunks(text for text in texts if text.spans):
+        for states, contexts in zip(*(part.split(SPANS_AT_ONCE) for part in student(chunk)), strict=True):
+            own, vectors = slice(done, done := done + len(states)), student.heads.vectors(states)
+            arrays = [part.cpu().numpy() for part in (states, vectors, contexts)]
+            words = head_words(student, arrays[0])
+            parts.append(Reading(*arrays, *find_candidates(articles, anchors[own], hints[own], vectors, words)))
+    return Reading.join(parts)
+
+
+@dataclass
+class Reader:
+    """A whole model."""
+
+    student: Student
+    articles: Articles
+    calibration: Calibration
+    vocabulary: pa.Table
+
+    @classmethod
+    def load(cls, folder: Path, device: str | None = None, precision: str = "auto") -> Self:
+        place = torch.device(device) if device else pick_device()
+        return cls(
+            Student.load(folder, place, pick_dtype(precision, place)),
+            Articles.load(folder, place),
+            Calibration.load(folder),
+            pq.read_table(folder / "vocabulary.parquet"),
+        )
+
+    def save(self, folder: Path) -> None:
+        for part in (self.student, self.articles, self.calibration):
+            part.save(folder)
+        pq.write_table(self.vocabulary, folder / "vocabulary.parquet")
+
+    def read(self, texts: Sequence[Marked], languages: Sequence[str]) -> Reading:
+        return read(self.student, self.articles, texts, languages)
+
+    def links(self, reading: Reading) -> Links:
+        chances = link_logits(self.calibration.linker(reading.evidence), reading.candidates).softmax(1)[:, :-1].numpy()
+        best = np.arange(len(chances)), chances.argmax(1)
+        named = chances[best] >= self.calibration.link_threshold
+        return Links(reading.candidates[best], chances[best], reading.evidence[best], named)
+
+    def distributions(self, reading: Reading) -> np.ndarray:
+        """Each span's description: what the head makes of it, blended with that of the article it names."""
+        links, words = self.links(reading), head_words(self.student, reading.states)
+        share = (ARTICLE_SHARE * links.chances * links.named)[:, None]
+        words *= 1 - share
+        known = self.articles.descriptions
+        np.add.at(
+            words,
+            (np.arange(len(words))[:, None], known.indices[links.places]),
+            share * known.probabilities[links.places],
+        )
+        return words
+
+    def meanings(self, reading: Reading, context_weight: float) -> np.ndarray:
+        """Unit vectors of each span and, with this weight, its surroundings."""
+        mean, deviation = self.calibration.context.numpy()
+        contexts = (reading.contexts - mean) / deviation
+        contexts *= context_weight / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)
+        return np.hstack([reading.vectors, contexts]) / np.hypot(1, context_weight)
+
+    def possible(self, texts: Sequence[str]) -> list[Marked]:
+        return possible_mentions(texts, self.articles.aliases)
+
+    def finder_scores(self, possible: Sequence[Marked], reading: Reading) -> np.ndarray:
+        """How much each possible mention reads like a link. One that names no article scores 0."""
+        links = self.links(reading)
+        features = finder_features(possible, reading.vectors, links.evidence, links.chances)
+        return self.calibration.finder(features).sigmoid().numpy() * links.named
+
+    def found(self, possible: Sequence[Marked], reading: Reading) -> np.ndarray:
+        """The rows of the reading that are mentions."""
+        return choose(possible, self.finder_scores(possible, reading), self.calibration.find_threshold)

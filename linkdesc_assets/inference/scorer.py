@@ -1,0 +1,58 @@
+"""A small network that turns a few features into a logit. Linking, finding mentions and comparing each have one."""
+
+from collections.abc import Callable, Mapping
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Scorer(nn.Module):
+    """Linear, plus one hidden layer unless `hidden` is 0."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, features: int, hidden: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.linear = nn.Parameter(torch.zeros(features))
+        self.bias = nn.Parameter(torch.zeros(()))
+        self.inner = nn.Parameter(
+            torch.randn(features, hidden, generator=torch.Generator().manual_seed(0)) / features**0.5
+        )
+        self.inner_bias = nn.Parameter(torch.zeros(hidden))
+        self.outer = nn.Parameter(torch.zeros(hidden))
+
+    def forward(self, features: np.ndarray) -> Tensor:
+        inputs = (torch.from_numpy(features).float() - self.mean) / self.scale
+        return inputs @ self.linear + self.bias + nn.functional.gelu(inputs @ self.inner + self.inner_bias) @ self.outer
+
+    @classmethod
+    def of(cls, weights: Mapping[str, Tensor]) -> Self:
+        scorer = cls(*weights["inner"].shape)
+        scorer.load_state_dict(weights)
+        return scorer.requires_grad_(False)
+
+    @classmethod
+    def fit(
+        cls, features: np.ndarray, loss: Callable[[Tensor, np.ndarray], Tensor], *, hidden: int, decay: float = 0.05
+    ) -> Self:
+        """Minimize `loss(scores, rows)` over random batches of the features' rows."""
+        scorer, steps = cls(features.shape[-1], hidden), 1500
+        flat = torch.from_numpy(features).float().flatten(0, -2)
+        spread = flat.std(0, correction=0)
+        scorer.mean, scorer.scale = flat.mean(0), spread.where(spread > 1e-6, 1.0)
+        weights = [scorer.linear, scorer.inner, scorer.outer]
+        groups = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]
+        optimizer = torch.optim.AdamW(groups, lr=0.01, weight_decay=0)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, steps)
+        with torch.enable_grad():
+            for rows in np.random.default_rng(0).integers(len(features), size=(steps, 256)):
+                optimizer.zero_grad()
+                loss(scorer(features[rows]), rows).backward()
+                optimizer.step()
+                schedule.step()
+        return scorer.requires_grad_(False)

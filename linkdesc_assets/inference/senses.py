@@ -1,0 +1,78 @@
+"""Grouping mentions by meaning."""
+
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, fcluster, linkage
+
+FEW = 12  # under this, mentions are too few to show a structure of their own
+MOST_CLUSTERED = 1500  # of more, a sample is clustered, and the rest join the nearest sense
+MOST_SENSES = 10  # that are tried when the number is not given
+ONE_SENSE_MARGIN = 0.1
+
+
+def group(points: np.ndarray, meanings: np.ndarray, threshold: float, senses: int | None) -> np.ndarray:
+    """A sense number for each of the unit vectors `points`, counted from 0 in the order of first appearance.
+
+    `meanings` are the vectors that `compare` uses, and two mean the same when their cosine reaches `threshold`.
+    """
+    if len(points) < 2 or senses == 1:
+        labels = np.zeros(len(points), int)
+    elif len(points) < FEW:
+        tree = linkage(meanings, "average", "cosine")
+        labels = cut_tree(tree, senses).ravel() if senses else fcluster(tree, 1 - threshold, "distance")
+    else:
+        # What all the mentions share, above all their word, says nothing of their senses.
+        centred = _unit(points - points.mean(0))
+        sample = np.random.default_rng(0).permutation(len(points))[: max(MOST_CLUSTERED, senses or 0)]
+        sample.sort()
+        labels = _spectral(centred[sample], senses)
+        if not senses and _least_alike(meanings[sample], labels) > threshold + ONE_SENSE_MARGIN:
+            labels[:] = 0
+        if len(sample) < len(points):
+            labels = (centred @ _unit(_centres(centred[sample], labels)).T).argmax(1)
+    _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[inverse]
+
+
+def _spectral(points: np.ndarray, senses: int | None) -> np.ndarray:
+    """Spectral clustering. With no number of senses, the one with the best silhouette."""
+    cosines = points @ points.T
+    affinity = cosines.clip(min=0) ** 2 + 1e-6
+    np.fill_diagonal(affinity, 0)
+    scale = affinity.sum(1) ** -0.5
+    _, axes = np.linalg.eigh(affinity * scale * scale[:, None])
+
+    def split(count: int) -> np.ndarray:
+        embedded = _unit(axes[:, -count:])
+        labels = cut_tree(linkage(embedded, "ward"), count).ravel()
+        for _ in range(10):  # k-means, unless it would empty a sense
+            centres = _centres(embedded, labels)
+            moved = (embedded @ centres.T - (centres**2).sum(1) / 2).argmax(1)
+            labels = moved if len(set(moved)) == count else labels
+        return labels
+
+    if senses:
+        return split(senses)
+    tried = map(split, range(2, min(MOST_SENSES, len(points) // 3) + 1))
+    return max(tried, key=lambda labels: _silhouette(1 - cosines, labels))
+
+
+def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
+    members = np.eye(labels.max() + 1, dtype=bool)[labels]
+    totals, sizes = distances @ members, members.sum(0)
+    inside = totals[members] / np.maximum(sizes[labels] - 1, 1)
+    outside = np.where(members, np.inf, totals / sizes).min(1)
+    return float(((outside - inside) / np.maximum(outside, inside).clip(min=1e-9) * (sizes[labels] > 1)).mean())
+
+
+def _least_alike(vectors: np.ndarray, labels: np.ndarray) -> float:
+    """The lowest mean cosine between the members of two senses."""
+    centres = _centres(vectors, labels)
+    return float((centres @ centres.T)[np.triu_indices(len(centres), 1)].min())
+
+
+def _centres(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.stack([points[labels == label].mean(0) for label in range(labels.max() + 1)])
+
+
+def _unit(points: np.ndarray) -> np.ndarray:
+    return points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9)

@@ -1,0 +1,142 @@
+"""Training batches: pairs of mentions of an item, beside those of an item that it is easily taken for."""
+
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from linkdesc_assets.settings import TrainingSettings
+from linkdesc_assets.spans import Marked, Mention
+from linkdesc_assets.student.examples import NO_ITEM, Corpus, Row, rows_of
+from linkdesc_assets.student.targets import Distributions, Targets
+from linkdesc_assets.windows import around
+
+NEIGHBOURS = 8
+REACH = (45, 100)  # characters kept on each side of the span
+CASE_SHARE = 0.15
+LOWER_SHARE = 0.08
+NO_TARGET = -1
+
+
+@dataclass
+class Batch:
+    """For each span of the texts: its item, its row among the targets, and whether its words are its own."""
+
+    texts: list[Marked] = field(default_factory=list)
+    items: list[int] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)
+    genuine: list[bool] = field(default_factory=list)
+
+
+class Batches:
+    """A step's batch depends on the seed and the step alone."""
+
+    def __init__(self, corpus: Corpus, targets: Targets, descriptions: Path, settings: TrainingSettings) -> None:
+        self.settings, self.concepts = settings, targets
+        self.homonyms = corpus.homonyms(len(targets.items))
+        per_concept = max(3 * settings.steps * settings.batch // len(targets.items), 8)
+        self.others = corpus.companions(settings.steps * settings.batch // 8)
+        self.table = corpus.mentions(per_concept, np.union1d(self.homonyms, self.others).tolist()).combine_chunks()
+        items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
+        self.rows = {
+            item: range(first, first + count) for item, first, count in zip(items, firsts, counts, strict=True)
+        }
+        self.languages = self.table["language"].combine_chunks().dictionary_encode().indices.to_numpy()
+        self.weights = np.cumsum([len(self.rows.get(item, ())) for item in targets.items]).tolist()
+        self.neighbours = _neighbours(targets)
+
+        words = pq.read_table(descriptions / "mentions.parquet", filters=pc.field("item").is_null())
+        self.words = words.select(Mention._fields).combine_chunks()
+        texts = self.words["text"].combine_chunks().dictionary_encode().indices.to_numpy()
+        self.sentences = np.append(np.flatnonzero(np.diff(texts, prepend=-1)), len(texts))
+        own, known = Distributions.of(words, targets.descriptions.indices.shape[1]), targets.descriptions
+        spare = ((0, 0), (0, own.indices.shape[1] - known.indices.shape[1]))
+        self.distributions = Distributions(
+            np.vstack([np.pad(known.indices, spare), own.indices]),
+            np.vstack([np.pad(known.probabilities, spare), own.probabilities]),
+        )
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = random.Random(f"{self.settings.seed}/{step}")
+        plain = round(self.settings.batch * self.settings.words) if len(self.words) else 0
+        chosen: list[int] = []
+        while len(chosen) < self.settings.batch - plain:
+            for item in self._rivals(rng):
+                chosen += self._pair(item, rng)
+        table = self.table.take(chosen)
+        rows = [
+            (row, place, self.concepts.places(np.array(row.items)).tolist())
+            for row, place in zip(rows_of(table), table["place"].to_pylist(), strict=True)
+        ]
+        rows += [self._plain(rng) for _ in range(plain)]
+        anchors = [row.marked.mentions()[place].anchor for row, place, _ in rows]
+        batch = Batch()
+        for row, place, targets in rows:
+            swap = rng.choice(anchors) if rng.random() < self.settings.swap else None
+            _add(batch, row, place, targets, swap, rng)
+        return batch
+
+    def _rivals(self, rng: random.Random) -> list[int]:
+        luck = rng.random()
+        if len(self.homonyms) and luck < self.settings.homonyms:
+            return self.homonyms[rng.randrange(len(self.homonyms))].tolist()
+        if len(self.others) and luck > 1 - self.settings.others:
+            return self.others[rng.randrange(len(self.others))].tolist()
+        [concept] = rng.choices(range(len(self.weights)), cum_weights=self.weights)
+        return self.concepts.items[[concept, rng.choice(self.neighbours[concept].tolist())]].tolist()
+
+    def _pair(self, item: int, rng: random.Random) -> list[int]:
+        """Two of the item's mentions, in different languages if a few draws find such."""
+        own = self.rows.get(item, range(0))
+        drawn = rng.sample(own, min(len(own), 5))
+        return drawn[:1] + sorted(drawn[1:], key=lambda row: self.languages[row] == self.languages[drawn[0]])[:1]
+
+    def _plain(self, rng: random.Random) -> tuple[Row, int, list[int]]:
+        """A sentence with words that the teacher described where they stand."""
+        sentence = rng.randrange(len(self.sentences) - 1)
+        first, last = self.sentences[sentence : sentence + 2].tolist()
+        words = self.words[first:last].to_pydict()
+        row = Row(
+            words["text"][0], list(zip(words["start"], words["end"], strict=True)), [NO_ITEM] * (last - first), "en"
+        )
+        return row, rng.randrange(last - first), [len(self.concepts.items) + word for word in range(first, last)]
+
+
+def _add(batch: Batch, row: Row, place: int, targets: list[int], swap: str | None, rng: random.Random) -> None:
+    """Add the text around one span. Another anchor or another case there leaves only the context to go by."""
+    start, end = row.spans[place]
+    anchor = swap or row.text[start:end]
+    if rng.random() < CASE_SHARE:
+        anchor = anchor.capitalize() if anchor.islower() else anchor.lower()
+    growth = len(anchor) - (end - start)
+    whole = Mention(row.text[:start] + anchor + row.text[end:], start, end + growth)
+    window = whole if row.items[place] == NO_ITEM else around(whole, rng.randint(*REACH))
+    text, shift = window.text, start - window.start
+    if rng.random() < LOWER_SHARE and len(text.lower()) == len(text):
+        text = text.lower()
+    spans = []
+    for index, (first, last) in enumerate(row.spans):
+        first, last = first - shift + growth * (index > place), last - shift + growth * (index >= place)
+        if first >= 0 and last <= len(text) and (row.items[index] != NO_ITEM or targets[index] != NO_TARGET):
+            spans.append((first, last))
+            batch.items.append(row.items[index])
+            batch.targets.append(targets[index])
+            batch.genuine.append(index != place or swap is None)
+    batch.texts.append(Marked(text, spans))
+
+
+def _neighbours(targets: Targets) -> np.ndarray:
+    """For each concept, those with the most similar descriptions, by a random projection that keeps cosines."""
+    vocabulary = len(targets.vocabulary)
+    projection = np.random.default_rng(0).standard_normal((vocabulary, 256), np.float32)
+    points = targets.descriptions.matrix(vocabulary).sqrt() @ projection
+    points /= np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9)
+    count, nearest = min(NEIGHBOURS, len(points) - 1), []
+    for first in range(0, len(points), 512):
+        distances = -points[first : first + 512] @ points.T
+        np.fill_diagonal(distances[:, first:], np.inf)
+        nearest.append(np.argpartition(distances, count - 1)[:, :count])
+    return np.vstack(nearest)

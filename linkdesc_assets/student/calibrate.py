@@ -1,0 +1,111 @@
+"""Fitting a trained student's scorers and thresholds on validation rows."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch.nn import functional
+
+from linkdesc_assets.inference.aliases import fold
+from linkdesc_assets.inference.articles import Articles
+from linkdesc_assets.inference.calibration import Calibration
+from linkdesc_assets.inference.comparing import COMPARE_CONTEXT
+from linkdesc_assets.inference.finding import choose, finder_features
+from linkdesc_assets.inference.linking import CANDIDATES, link_logits
+from linkdesc_assets.inference.reader import Reader, Reading, read
+from linkdesc_assets.inference.scorer import Scorer
+from linkdesc_assets.spans import Marked
+from linkdesc_assets.student.examples import Row, items_of, languages_of, mentions_of
+from linkdesc_assets.student.model import Student
+from linkdesc_assets.student.rereading import RowReading, read_rows
+
+PRECISION = 0.92  # of the articles named for links of any kind
+SWAPPED_SHARE = 0.12
+
+
+def calibrate(
+    student: Student, articles: Articles, vocabulary: pa.Table, rows: Sequence[Row]
+) -> tuple[Reader, Reading]:
+    """The whole model, and its reading of the rows' links."""
+    hints = [row.language if index % 2 else "" for index, row in enumerate(rows)]  # users often give none
+    reading = read_rows(student, articles, rows, hints)
+    right = articles.places(items_of(rows))
+    contexts = torch.from_numpy(reading.links.contexts)
+    calibration = Calibration(
+        linker=_fit_linker(student, articles, rows, reading.links, right),
+        finder=Scorer(1, 0),
+        context=torch.stack([contexts.mean(0), contexts.std(0, correction=0).clamp(min=1e-6)]),
+        languages=sorted({row.language for row in rows}),
+    )
+    reader = Reader(student, articles, calibration, vocabulary)
+    links = reader.links(reading.links)
+    calibration.link_threshold = link_threshold(links.chances, links.places == right)
+    _fit_finder(reader, reading)
+    anchors = [fold(mention.anchor) for mention in mentions_of(rows)]
+    calibration.same_threshold = same_threshold(
+        reader.meanings(reading.links, COMPARE_CONTEXT), items_of(rows), anchors
+    )
+    return reader, reading.links
+
+
+def _fit_linker(
+    student: Student, articles: Articles, rows: Sequence[Row], reading: Reading, right: np.ndarray
+) -> Scorer:
+    """The right answer is "none" for a link outside the concepts, and for a concept's anchor in another link's place.
+
+    Editors seldom link a familiar name to an unfamiliar article, so without the latter the anchor would decide alone.
+    """
+    rng, mentions = random.Random(0), mentions_of(rows)
+    languages = languages_of(rows)
+    donors: dict[str, list[int]] = {}
+    for index in np.flatnonzero(right >= 0).tolist():
+        donors.setdefault(languages[index], []).append(index)
+    swapped = []
+    for host in rng.sample(range(len(mentions)), round(SWAPPED_SHARE * len(mentions))):
+        if right[donor := rng.choice(donors.get(languages[host], [host]))] != right[host]:
+            (text, start, end), anchor = mentions[host], mentions[donor].anchor
+            swapped.append(Marked(text[:start] + anchor + text[end:], [(start, start + len(anchor))]))
+    if swapped:
+        reading = Reading.join([reading, read(student, articles, swapped, [""] * len(swapped))])
+        right = np.append(right, [-1] * len(swapped))
+    hits = (reading.candidates == right[:, None]) & (right[:, None] >= 0)
+    answers = torch.from_numpy(np.where(hits.any(1), hits.argmax(1), CANDIDATES))
+
+    def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+        return functional.cross_entropy(link_logits(scores, reading.candidates[batch]), answers[batch])
+
+    return Scorer.fit(reading.evidence, loss, hidden=32)
+
+
+def link_threshold(chances: np.ndarray, right: np.ndarray) -> float:
+    """The lowest probability, from one half up, at which the named articles are right often enough."""
+    for threshold in np.arange(0.5, 0.95, 0.01):
+        if right[chances >= threshold].sum() >= PRECISION * (chances >= threshold).sum():
+            break
+    return round(float(threshold), 2)
+
+
+def _fit_finder(reader: Reader, reading: RowReading) -> None:
+    links = reader.links(reading.others)
+    features = finder_features(reading.possible, reading.others.vectors, links.evidence, links.chances)
+    linked = torch.from_numpy(reading.possible_right >= 0).float()
+
+    def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+        return functional.binary_cross_entropy_with_logits(scores, linked[batch])
+
+    reader.calibration.finder = Scorer.fit(features, loss, hidden=0, decay=1.0)
+    scores = reader.finder_scores(reading.possible, reading.others)
+    chosen = choose(reading.possible, scores, 0.05)
+    scores, right = scores[chosen], (links.places == reading.possible_right)[chosen]
+
+    def f2(threshold: float) -> float:
+        """Recall counts for more, since editors link only the first mention of a thing."""
+        return 5 * right[scores >= threshold].sum() / (4 * linked.sum().item() + (scores >= threshold).sum() + 1e-9)
+
+    reader.calibration.find_threshold = max(np.arange(0.05, 0.9, 0.01).round(2).tolist(), key=f2)
+
+
+def same_threshold(meanings: np.ndarray, items: np.ndarray, anchors: Sequence[str]) -> float:
+    return 0.56

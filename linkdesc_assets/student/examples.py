@@ -1,0 +1,129 @@
+"""Samples of the datasets' rows, chosen by hash, and small enough for memory whatever the corpus."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from linkdesc_assets.spans import Marked, Mention
+from linkdesc_assets.store.sql import database
+
+NO_ITEM = -1
+
+# A row is known by its place, so that sorting and joining never carry its text.
+_NUMBERED = "SELECT (file_index::BIGINT << 32) + file_row_number AS id, * FROM read_parquet($files)"
+_LINKS = """
+    SELECT id, language, page, span.item, span.concept, lower(text[span.start + 1 : span."end"]) AS anchor, place,
+        stable_hash(page || span.start || length(text)) AS luck
+    FROM (SELECT *, unnest(spans) AS span, generate_subscripts(spans, 1) - 1 AS place FROM numbered)
+    WHERE span.item NOT NULL
+"""
+
+
+class Row(NamedTuple):
+    text: str
+    spans: list[tuple[int, int]]
+    items: list[int]
+    language: str
+    page: str = ""
+
+    @property
+    def marked(self) -> Marked:
+        return Marked(self.text, self.spans)
+
+
+def rows_of(table: pa.Table) -> list[Row]:
+    columns = table.select(["text", "spans", "language", "page"]).to_pydict().values()
+    return [
+        Row(text, [(span["start"], span["end"]) for span in spans], [span["item"] or NO_ITEM for span in spans], *rest)
+        for text, spans, *rest in zip(*columns, strict=True)
+    ]
+
+
+def items_of(rows: Sequence[Row]) -> np.ndarray:
+    return np.array([item for row in rows for item in row.items], np.int64)
+
+
+def mentions_of(rows: Sequence[Row]) -> list[Mention]:
+    return [mention for row in rows for mention in row.marked.mentions()]
+
+
+def languages_of(rows: Sequence[Row]) -> list[str]:
+    return [row.language for row in rows for _ in row.spans]
+
+
+class Corpus:
+    """One split's dataset files, in all languages."""
+
+    def __init__(self, files: Sequence[Path], scratch: Path, workers: int) -> None:
+        self.files, self.scratch, self.workers = list(map(str, files)), scratch, workers
+
+    def query(self, sql: str, **views: Sequence[Path]) -> pa.Table:
+        """Run SQL that can read `numbered` (the rows) and `links` (their spans that have an item)."""
+        with database(self.scratch, self.workers, **views) as db:
+            prefix = f"WITH numbered AS NOT MATERIALIZED ({_NUMBERED}), links AS NOT MATERIALIZED ({_LINKS})"
+            return db.sql(f"{prefix} FROM ({sql})", params={"files": self.files}).to_arrow_table()
+
+    def sample(self, per_language: int, concepts_only: bool = False) -> list[Row]:
+        """The same number of rows from each language, or all that it has."""
+        wanted = "list_bool_or([span.concept FOR span IN spans])" if concepts_only else "true"
+        table = self.query(f"""
+            SELECT text, spans, language, page FROM numbered SEMI JOIN (
+                SELECT unnest(min_by(id, stable_hash(text), {per_language})) AS id
+                FROM numbered WHERE {wanted} GROUP BY language
+            ) USING (id) ORDER BY language, stable_hash(text), id
+        """)
+        return rows_of(table)
+
+    def mentions(self, per_concept: int, also: Sequence[int] = ()) -> pa.Table:
+        """Rows for each concept and each item in `also`, from as many languages and anchors as it has.
+
+        The span that a row was chosen for is `place` in its spans.
+        """
+        return self.query(f"""
+            WITH by_anchor AS (
+                SELECT item, language, unnest(min_by((id, place, luck), luck, {per_concept})) AS link,
+                    generate_subscripts(min_by(id, luck, {per_concept}), 1) AS nth, count(*) AS uses
+                FROM links WHERE concept OR item IN (SELECT unnest({list(map(int, also))}::BIGINT[]))
+                GROUP BY item, language, anchor
+            ),
+            by_language AS (
+                SELECT *, row_number() OVER (PARTITION BY item, language ORDER BY nth / sqrt(uses), link[3], link) AS turn
+                FROM by_anchor
+            ),
+            chosen AS (
+                SELECT item, link[1] AS id, link[2] AS place FROM by_language
+                QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link) <= {per_concept}
+            )
+            SELECT item, place, text, spans, language, page FROM chosen JOIN numbered USING (id) ORDER BY item, id, place
+        """)
+
+    def homonyms(self, most: int) -> np.ndarray:
+        """Pairs of items that share an anchor, each with two or more links by it."""
+        table = self.query(f"""
+            WITH senses AS (
+                SELECT language, anchor, item, count(*) AS uses FROM links GROUP BY 1, 2, 3 HAVING uses >= 2
+                QUALIFY row_number() OVER (PARTITION BY language, anchor ORDER BY uses DESC, item) <= 4
+            )
+            SELECT a.item AS first, b.item AS second FROM senses a JOIN senses b USING (language, anchor)
+            WHERE a.item < b.item GROUP BY ALL ORDER BY sum(least(a.uses, b.uses)) DESC, first, second LIMIT {most}
+        """)
+        return _pairs(table)
+
+    def companions(self, most: int) -> np.ndarray:
+        """Pairs of items outside the concepts that stand side by side in a row, each linked in several languages."""
+        table = self.query(f"""
+            WITH shared AS (SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)),
+            adjacent AS (
+                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY place) AS next FROM links SEMI JOIN shared USING (item)
+            )
+            SELECT item, min_by(next, stable_hash(item || ' ' || next)) FROM adjacent WHERE next != item
+            GROUP BY item ORDER BY stable_hash(item::VARCHAR) LIMIT {most}
+        """)
+        return _pairs(table)
+
+
+def _pairs(table: pa.Table) -> np.ndarray:
+    return np.column_stack([column.to_numpy() for column in table.columns])

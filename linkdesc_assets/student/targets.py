@@ -1,0 +1,60 @@
+"""Descriptions as arrays."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """One sparse distribution a row, likeliest token first, padded with zero probabilities."""
+
+    indices: np.ndarray
+    probabilities: np.ndarray
+
+    @classmethod
+    def of(cls, table: pa.Table, width: int = 0) -> Self:
+        lengths = table["indices"].combine_chunks().value_lengths().to_numpy()
+        filled = np.arange(max(lengths.max(initial=1), width)) < lengths[:, None]
+        indices, mean = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
+        indices[filled], mean[filled] = (
+            table[name].combine_chunks().flatten().to_numpy() for name in ("indices", "mean")
+        )
+        return cls(indices, mean / mean.sum(1, keepdims=True).clip(min=1e-30))
+
+    def matrix(self, vocabulary: int) -> sparse.csr_array:
+        rows, width = self.indices.shape
+        data = (self.probabilities.flatten(), self.indices.flatten(), np.arange(rows + 1) * width)
+        return sparse.csr_array(data, shape=(rows, vocabulary))
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The concepts in the order of their items, with their descriptions and the vocabulary of those."""
+
+    items: np.ndarray
+    descriptions: Distributions
+    vocabulary: pa.Table
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        table = pq.read_table(folder / "descriptions.parquet", columns=["item", "indices", "mean"])
+        return cls(table["item"].to_numpy(), Distributions.of(table), pq.read_table(folder / "vocabulary.parquet"))
+
+    @property
+    def background(self) -> np.ndarray:
+        return self.vocabulary["background"].to_numpy()
+
+    def places(self, items: np.ndarray) -> np.ndarray:
+        return places_of(self.items, items)
+
+
+def places_of(known: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Each item's place among the sorted `known` ones, or -1."""
+    places = np.searchsorted(known, items).clip(max=len(known) - 1)
+    return np.where(known[places] == items, places, -1)
