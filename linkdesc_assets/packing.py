@@ -16,7 +16,7 @@ TOKENS_A_BATCH = {"cpu": 2560, "cuda": 65_536}
 
 
 def pack(lengths: Sequence[int], budget: int) -> Iterator[list[list[int]]]:
-    """Batches of about `budget` tokens, as rows of indices. A row takes the longest sequence that fits until none does."""
+    """Batches of about `budget` tokens, as rows of indices. A row keeps taking the longest sequence that fits."""
     waiting: dict[int, list[int]] = {}
     for index, length in enumerate(lengths):
         waiting.setdefault(length, []).append(index)

@@ -10,7 +10,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "concepts": {"min_mentions": 2},
         "datasets": {"holdout": 0.12},
         "teacher": {"mentions": 6, "words": 400},
-        "training": {"steps": 100, "batch": 32, "validations": 4},
+        "training": {"steps": 200, "batch": 32, "validations": 4},
     },
     "cpu": {"languages": ["en", "es", "fr"], "max_pages": 10_000},
     "full": {
@@ -60,7 +60,7 @@ languages = {languages}  # English is always built
 # count = 5000                            # articles that the model can name
 
 # [teacher]
-# mentions = 3                            # English mentions read for each concept
+# mentions = 4                            # English mentions read for each concept
 
 # Each experiment trains one model, and the report compares them. Without any there is one, named "default".
 # [experiments.longer]

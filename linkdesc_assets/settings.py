@@ -65,6 +65,7 @@ def _lower(value: Any) -> Any:
 LocalPath = Annotated[Path, AfterValidator(_beside_file)]
 ModelName = Annotated[str, AfterValidator(_folder_or_name)]
 Language = Annotated[str, AfterValidator(_language)]
+Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Annotated[Literal["auto", "bf16", "fp32"], BeforeValidator(_lower)]
 Benchmark = Annotated[Literal["am2ico", "mcl-wic", "coarsewsd-20", "nif"], BeforeValidator(_lower)]
@@ -106,8 +107,8 @@ class TeacherSettings(Table):
     prompts: Annotated[list[Annotated[str, AfterValidator(_prompt)]], Field(min_length=1)] = [
         "{before}{span} (or<mask>, or any other<mask>){after}"
     ]
-    mentions: Annotated[int, Field(ge=1, le=10_000)] = 3
-    words: NonNegativeInt = 12_000
+    mentions: Annotated[int, Field(ge=1, le=10_000)] = 4
+    words: NonNegativeInt = 28_000
     window: Annotated[int, Field(ge=10, le=400)] = 90
     top_k: Annotated[int, Field(ge=10, le=1000)] = 100
     precision: Precision = "auto"
@@ -122,18 +123,22 @@ class DescriptionSettings(Table):
 class TrainingSettings(Table):
     backbone: ModelName = XLM_R
     loss: Literal["kl"] = "kl"
-    steps: PositiveInt = 1200
+    steps: PositiveInt = 1600
     batch: Annotated[int, Field(ge=8)] = 48
     rate: PositiveFloat = 1e-4
-    frozen: Share = 0.5
+    frozen: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
+Share = 0.5
     contrastive: NonNegativeFloat = 1.0
-    swap: Share = 0.15
-    homonyms: Share = 0.2
-    others: Share = 0.25
+    swap: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
+Share = 0.15
+    homonyms: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
+Share = 0.2
+    others: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
+Share = 0.25
     words: Annotated[float, Field(ge=0, le=0.9)] = 0.2
     seed: NonNegativeInt = 0
     precision: Precision = "auto"
-    validations: PositiveInt = 6
+    validations: PositiveInt = 8
     vector_mentions: PositiveInt = 6
     calibration_rows: PositiveInt = 8000
 
@@ -148,7 +153,8 @@ class Settings(Table):
     preset: str = "cpu"
     languages: list[Language] = ["en"]
     mirror: str = "https://dumps.wikimedia.org"
-    snapshot: Annotated[Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")], BeforeValidator(str)] | None = None
+    snapshot: Date | None = None
+    sitelinks_snapshot: Date | None = None
     files: dict[Language, Annotated[list[LocalPath], Field(min_length=1)]] = {}
     data_dir: LocalPath = Path("data")
     added_concepts: LocalPath = Path("added_concepts.jsonl")

@@ -43,7 +43,8 @@ class Tokens:
         size = min(WINDOW, self.limit) - 2
         margin = size // 5
         stride = size - 2 * margin
-        windows, place = [], 0
+        windows: list[Window] = []
+        place = 0
         encodings = self.tokenizer.encode_batch([self.defuse(text.text) for text in texts])
         for text, encoding in zip(texts, encodings, strict=True):
             opening, *ids, closing = encoding.ids

@@ -1,6 +1,31 @@
+"""What the tests share: one tiny real transformer, and one build of the sample wiki with it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from linkdesc_assets import sample
+from linkdesc_assets.settings import load_settings
+
+SETTINGS = """
+preset = "sample"
+[teacher]
+model = "{model}"
+prompts = ["{{span}}<mask>"]  # with random weights, context would only add noise
+top_k = 30
+precision = "fp32"
+[training]
+backbone = "{model}"
+steps = 150
+rate = 2e-3
+frozen = 0
+precision = "fp32"
+"""
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +35,93 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the public development data (../shared) is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """An XLM-R with two small layers of random weights, and a vocabulary of the sample's words and letters."""
+    import re
+    from collections import Counter
+
+    import torch
+    from transformers import XLMRobertaConfig, XLMRobertaForMaskedLM, XLMRobertaTokenizer
+
+    text = " ".join(file.read_text("utf-8") for file in sorted(Path(sample.__file__).parent.rglob("*.wiki")))
+    words = [f"▁{word}" for word, _ in Counter(re.findall(r"[^\W\d]{2,}", text)).most_common(1500)]
+    pieces = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")] + [(word, -5.0) for word in words]
+    pieces += [(letter, -9.0) for letter in sorted(set(text + "▁<>") - set(" \n"))] + [("<mask>", 0.0)]
+    config = XLMRobertaConfig(
+        vocab_size=len(pieces),
+        hidden_size=48,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=96,
+        max_position_embeddings=130,
+        initializer_range=0.25,  # large, so that its answers depend on what it reads
+    )
+    torch.manual_seed(0)
+    network = XLMRobertaForMaskedLM(config)
+    network.roberta.embeddings.position_embeddings.weight.data *= 0.1
+    network.roberta.embeddings.token_type_embeddings.weight.data *= 0
+    folder = tmp_path_factory.mktemp("tiny")
+    network.save_pretrained(folder)
+    XLMRobertaTokenizer(vocab=pieces).save_pretrained(folder)
+    return folder
+
+
+class Project:
+    """A working folder with a settings file."""
+
+    def __init__(self, folder):
+        self.folder, self.config = folder, folder / "linkdesc.toml"
+
+    @property
+    def settings(self):
+        return load_settings(self.config)
+
+    def edit(self, old, new):
+        text = self.config.read_text()
+        assert old in text
+        self.config.write_text(text.replace(old, new, 1))
+
+    def run(self, *arguments, stdin=b""):
+        environment = {name: value for name, value in os.environ.items() if name != "LINKDESC_CONFIG"}
+        command = [sys.executable, "-m", "linkdesc_assets", *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, input=stdin, capture_output=True, env=environment, timeout=300)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        return done
+
+    def json(self, *arguments, stdin=b""):
+        done = self.run(*arguments, "--json", stdin=stdin)
+        assert done.returncode == 0, done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def build(self, *arguments):
+        return self.json("build", *arguments)[-1]["assets"]
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory, tiny_model):
+    """The sample, built through the command line. Tests that change anything use `project`."""
+    project = Project(tmp_path_factory.mktemp("built"))
+    project.config.write_text(SETTINGS.format(model=tiny_model))
+    project.first_build = project.build()
+    return project
+
+
+@pytest.fixture
+def project(built, tmp_path):
+    shutil.copytree(built.folder, tmp_path / "copy", symlinks=True)
+    return Project(tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def describer(built):
+    from linkdesc_assets import Describer
+
+    return Describer.load(built.folder / "data" / "model", precision="fp32")

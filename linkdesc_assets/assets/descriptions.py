@@ -6,10 +6,10 @@ from linkdesc_assets.assets.common import asset, materialize
 from linkdesc_assets.stages import teaching
 
 _ENGLISH = dg.SpecificPartitionsPartitionMapping(["en"])
-_INPUTS = [*(dg.AssetDep(name, partition_mapping=_ENGLISH) for name in ("articles", "title_map")), "concepts"]
+_ENGLISH_TEXT = [dg.AssetDep(name, partition_mapping=_ENGLISH) for name in ("articles", "title_map")]
 
 
-@asset("teacher_features", "descriptions", _INPUTS)
+@asset("teacher_features", "descriptions", [*_ENGLISH_TEXT, "concepts"])
 def teacher_features(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     """The teacher's answers for a sample of each concept's English mentions: costly, so cached by mention."""
     return materialize(context, teaching.teacher_features)

@@ -1,5 +1,7 @@
 """From the teacher's features to descriptions: for each mention, and for each concept."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
@@ -32,8 +34,9 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
     """Write `vocabulary.parquet`, `descriptions.parquet` and `mentions.parquet` from a folder of features."""
     size = Pretrained(features, "").vocabulary_size
     answers = partial(answers_of, features / "features.parquet", size, settings.temperature)
-    mass = np.zeros(size)
+    mass, english = np.zeros(size), Counter[str]()
     for answer in answers():
+        english.update(re.findall(r"[^\W\d]+", answer.mention["text"].lower()))
         np.add.at(mass, answer.tokens, answer.probabilities)
     ids = np.argsort(-mass, kind="stable")[: min(settings.vocabulary, np.count_nonzero(mass))]
     place = np.full(size, -1)
@@ -41,7 +44,12 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
 
     tokenizer = Tokenizer.from_file(str(features / "tokenizer.json"))
     tokens = [tokenizer.id_to_token(token) or "" for token in ids]
-    vocabulary = [ids, tokens, display_words(tokenizer, ids.tolist()), (mass[ids] / mass[ids].sum()).astype(np.float32)]
+    vocabulary = [
+        ids,
+        tokens,
+        display_words(tokenizer, ids.tolist(), english),
+        (mass[ids] / mass[ids].sum()).astype(np.float32),
+    ]
     pq.write_table(pa.table(vocabulary, schema=VOCABULARY), out / "vocabulary.parquet")
 
     def describe(group: list[Answer]) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Which of the teacher's tokens are English words worth showing."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from tokenizers import Tokenizer
 
+ENOUGH_ENGLISH = 300_000  # words
 FUNCTION_WORDS = frozenset(
     """about above after again against all also although among and another any anyone anything are because been before
     being below between both but can could did does during each either else even ever every for from had has have her
@@ -17,15 +19,22 @@ _EMPTY_WORDS = frozenset(["etc", "kind", "kinds", "similar", "sort", "stuff", "t
 _NOT_PLURAL = frozenset(["alps", "arms", "economics", "goods", "means", "news", "physics", "politics", "species"])
 
 
-def display_words(tokenizer: Tokenizer, ids: Sequence[int]) -> list[str | None]:
-    """For each token the word that it shows as, or None. Case variants and plurals share a word."""
+def display_words(tokenizer: Tokenizer, ids: Sequence[int], english: Counter[str]) -> list[str | None]:
+    """For each token the word that it shows as, or None. Case variants and plurals share a word.
+
+    `english` counts the lower-cased words of some English text. Given enough of it, a word that it lacks is taken to be
+    foreign or a fragment.
+    """
+    enough = english.total() >= ENOUGH_ENGLISH
     texts = [tokenizer.decode([token]).strip() for token in ids]
     words = [
-        text.lower() if _is_word(text) and _starts_word(tokenizer, token, text) else None
+        text.lower()
+        if _is_word(text) and _starts_word(tokenizer, token, text) and (english[text.lower()] or not enough)
+        else None
         for token, text in zip(ids, texts, strict=True)
     ]
-    known = set(filter(None, words))
-    folded = [word and _singular(word, known) for word in words]
+    common_nouns = {text for text in texts if text.islower()}  # so that Mars is no plural
+    folded = [word and _singular(word, common_nouns) for word in words]
     shown: dict[str | None, str | None] = {None: None}
     for word, text in zip(folded, texts, strict=True):  # commonest first, so "TV" stays and "FILM" does not
         if word and text.lower() == word:
@@ -39,11 +48,12 @@ def _is_word(text: str) -> bool:
 
 
 def _starts_word(tokenizer: Tokenizer, token: int, text: str) -> bool:
-    return tokenizer.encode(f"a {text}", add_special_tokens=False).ids[-1] == token
+    """Decoded after another token, it gets a space before it."""
+    return tokenizer.decode([token, token]).strip() == f"{text} {text}"
 
 
 def _singular(word: str, known: set[str]) -> str:
-    if word.endswith("s") and not word.endswith(("ss", "us", "is")) and word not in _NOT_PLURAL:
+    if word in known and word.endswith("s") and not word.endswith(("ss", "us", "is")) and word not in _NOT_PLURAL:
         sibilant = word.endswith(("ches", "shes", "sses", "xes"))
         for stem in (word[:-1], word.removesuffix("ies") + "y", word[:-2] if sibilant else ""):
             if stem in known:

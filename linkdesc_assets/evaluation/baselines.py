@@ -1,4 +1,4 @@
-"""What a model is measured against: the anchor's commonest article, the untrained backbone, and the prompted teacher."""
+"""The baselines: the anchor's commonest article, the untrained backbone, and the prompted teacher."""
 
 import tempfile
 from collections import Counter, defaultdict

@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 from linkdesc_assets.evaluation.benchmark_files import Linking, Pairs, Senses
 from linkdesc_assets.evaluation.figures import Figure, figure
 from linkdesc_assets.evaluation.metrics import adjusted_rand_index, best_threshold
+from linkdesc_assets.inference.comparing import Meanings
 from linkdesc_assets.inference.describer import Described, Describer
 from linkdesc_assets.inference.senses import group
 from linkdesc_assets.progress import progress
@@ -33,10 +34,10 @@ def _outcomes(describer: Describer, subset: Pairs | Senses | Linking) -> Iterato
         said = [result["same"] for result in describer.compare(subset.first, subset.second)]
         yield "accuracy", np.equal(said, subset.same)
     elif isinstance(subset, Senses):
-        words = [(describer.read(mentions), gold) for mentions, gold in sense_samples(subset)]
-        given = [adjusted_rand_index(gold, describer.group(reading, len(set(gold)))) for reading, gold in words]
+        words = [(describer.read(mentions), mentions, gold) for mentions, gold in sense_samples(subset)]
+        given = [adjusted_rand_index(gold, describer.group(read, own, len(set(gold)))) for read, own, gold in words]
         yield "ARI, senses given", np.array(given)
-        chosen = [adjusted_rand_index(gold, describer.group(reading, None)) for reading, gold in words]
+        chosen = [adjusted_rand_index(gold, describer.group(read, own, None)) for read, own, gold in words]
         yield "ARI, senses chosen", np.array(chosen)
     else:
         yield from _linking(describer, subset)
@@ -108,4 +109,4 @@ def score_vectors(
 
 def _grouped(vectors: Any, gold: list[str]) -> float:
     points = vectors[:, np.unique(vectors.indices)].toarray() if sparse.issparse(vectors) else vectors
-    return adjusted_rand_index(gold, group(points, points, 0, len(set(gold))))
+    return adjusted_rand_index(gold, group(points, Meanings.of(points, ["word"] * len(gold)), 0, len(set(gold))))

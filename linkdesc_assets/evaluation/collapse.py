@@ -12,7 +12,7 @@ MOST_ALIKE = 0.5  # the share of spans that may get one and the same top 10
 
 
 def collapse_check(reader: Reader, reading: Reading, places: np.ndarray) -> dict[str, Any]:
-    """`places` are the links' concepts. The head is judged alone: named articles' descriptions would hide its faults."""
+    """`places` are the links' concepts. The head is judged alone: named articles would hide its faults."""
     states, places, targets = reading.states[places >= 0], places[places >= 0], reader.articles.descriptions
     overlap, _, tops = description_scores(lambda rows: head_words(reader.student, states[rows]), targets, places)
     constant = constant_scores(targets, places, len(reader.vocabulary))[0].mean()

@@ -93,7 +93,7 @@ class LinkTest:
         )
 
     def nearest(self, vectors: np.ndarray) -> np.ndarray:
-        """From the vectors of the sampled links and then of the gallery: whether each link is nearest to its article."""
+        """Whether each sampled link is nearest to its own article. The gallery's vectors follow the links'."""
         queries, gallery = np.split(vectors, [len(self.sampled)])
         items, firsts = np.unique(self.gallery_items, return_index=True)
         centres = np.add.reduceat(gallery, firsts)

@@ -18,13 +18,13 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
 )
 _NOTES = {
-    links.OVERLAP: "Tokens shared by the 10 likeliest of the model and of the linked concept's description, unfiltered. "
-    "A model's answer blends its head's with the description of the article that it names. The teacher reads a sample.",
+    links.OVERLAP: "The share of the 10 likeliest tokens that the answer and the concept have in common, unfiltered. "
+    "A model blends its head's answer with the description of the article that it names. The teacher gets a sample.",
     links.KL: "From the concept's description to the answer. Lower is better.",
     links.ACCURACY: "On links to concepts, whether the best candidate is right. Having no candidate is an error.",
     links.UNSEEN: "Anchors that no training link to a concept has, in any language or letter case.",
     links.AMBIGUOUS: "Anchors that training links use for two or more concepts.",
-    links.PRECISION: "Over all links, to a concept or not: how many of the named articles are the one that the editor linked.",
+    links.PRECISION: "Over all links, to a concept or not: how many named articles are the editor's.",
     links.RECALL: "How many links to concepts get their article named.",
     links.FOUND_PRECISION: "With no marks. Editors link only some mentions, so a right one often counts as wrong here.",
     links.FOUND_RECALL: "With no marks: how many links to concepts are found, with their exact span and article.",

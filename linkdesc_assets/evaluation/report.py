@@ -47,7 +47,7 @@ def measure(
 def run_probes(describer: Describer, probes: Sequence[Probe]) -> list[dict[str, Any]]:
     mentions = [mention for probe in probes for mention in (probe.first, probe.second)]
     described = describer.describe([one.text for one in mentions], [[one[1:]] for one in mentions], words=TOP_WORDS)
-    sides = [
+    sides: list[dict[str, Any]] = [
         {"mention": mention._asdict(), "words": [word["word"] for word in found["words"]], "article": found["article"]}
         for mention, result in zip(mentions, described, strict=True)
         for found in result["mentions"]

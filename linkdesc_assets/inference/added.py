@@ -24,9 +24,11 @@ def read_added(path: Path) -> list[AddedConcept]:
                 concepts.append(AddedConcept.model_validate_json(line))
                 for sentence in concepts[-1].sentences:
                     to_mention(sentence)
-        except (ValidationError, LinkdescError) as error:
-            first = error.errors()[0] if isinstance(error, ValidationError) else {"loc": (), "msg": error}
+        except ValidationError as error:
+            first = error.errors()[0]
             raise LinkdescError(": ".join(map(str, [f"{path}, line {number}", *first["loc"], first["msg"]]))) from None
+        except LinkdescError as error:
+            raise LinkdescError(f"{path}, line {number}: {error}") from None
     return merged(concepts)
 
 

@@ -20,7 +20,7 @@ LEAST_LINKS = 5
 
 
 def with_concepts(reader: Reader, concepts: Sequence[AddedConcept]) -> Articles:
-    """The reader's articles and these. One that it already knows keeps its description, and learns the sentences too."""
+    """The reader's articles and these. One that it knows keeps its description, and learns the sentences too."""
     articles = reader.articles
     rows, vectors, anchors = [], [], []
     replaced = np.zeros(len(articles.items), bool)

@@ -26,9 +26,9 @@ class Calibration:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        scorers = {name: Scorer.of(load_file(folder / f"{name}.safetensors")) for name in _SCORERS}
+        linker, finder = (Scorer.of(load_file(folder / f"{name}.safetensors")) for name in _SCORERS)
         values = json.loads((folder / "calibration.json").read_bytes())
-        return cls(**scorers, **load_file(folder / "context.safetensors"), **values)
+        return cls(linker, finder, load_file(folder / "context.safetensors")["context"], **values)
 
     def save(self, folder: Path) -> None:
         for name in _SCORERS:

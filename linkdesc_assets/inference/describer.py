@@ -9,7 +9,7 @@ import numpy as np
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.articles import qid_of
-from linkdesc_assets.inference.comparing import COMPARE_CONTEXT, SENSES_CONTEXT
+from linkdesc_assets.inference.comparing import SENSES_CONTEXT
 from linkdesc_assets.inference.reader import SPANS_AT_ONCE, Reader, Reading, chunks
 from linkdesc_assets.inference.senses import group
 from linkdesc_assets.inference.wording import Wording
@@ -75,10 +75,10 @@ class Describer:
     @overload
     def describe(
         self, text: str, spans: Spans | None = None, *, language: str = "", words: int = 10
-    ) -> Description: ...  # type: ignore[overload-overlap]
+    ) -> Description: ...
     @overload
     def describe(
-        self, text: Iterable[str], spans: Iterable[Spans] | None = None, *, language: str = "", words: int = 10
+        self, text: list[str], spans: Iterable[Spans] | None = None, *, language: str = "", words: int = 10
     ) -> list[Description]: ...
     def describe(self, text: Any, spans: Any = None, *, language: str = "", words: int = 10) -> Any:
         """Describe the [[marked]] spans of a text, or of each of several; in one with no marks, find the mentions.
@@ -117,11 +117,9 @@ class Describer:
             yield from results
 
     @overload
-    def compare(self, first: OneSpan, second: OneSpan, *, language: str = "") -> Comparison: ...  # type: ignore[overload-overlap]
+    def compare(self, first: OneSpan, second: OneSpan, *, language: str = "") -> Comparison: ...
     @overload
-    def compare(
-        self, first: Iterable[OneSpan], second: Iterable[OneSpan], *, language: str = ""
-    ) -> list[Comparison]: ...
+    def compare(self, first: list[Any], second: list[Any], *, language: str = "") -> list[Comparison]: ...
     def compare(self, first: Any, second: Any, *, language: str = "") -> Any:
         """Whether two spans mean the same, or those of two lists pair by pair.
 
@@ -135,8 +133,8 @@ class Describer:
         results = []
         for start in range(0, len(firsts), SPANS_AT_ONCE):
             mentions = firsts[start : start + SPANS_AT_ONCE] + seconds[start : start + SPANS_AT_ONCE]
-            left, right = np.split(self.reader.meanings(self.read(mentions, language), COMPARE_CONTEXT), 2)
-            for similarity in (left * right).sum(1).clip(-1, 1).astype(float).round(4).tolist():
+            meanings = self.reader.meanings(self.read(mentions, language), mentions)
+            for similarity in meanings.pairs(*np.arange(len(mentions)).reshape(2, -1)).astype(float).round(4).tolist():
                 results.append(
                     Comparison(similarity=similarity, same=similarity >= self.reader.calibration.same_threshold)
                 )
@@ -152,7 +150,7 @@ class Describer:
         if senses is not None and not 1 <= senses <= len(mentions):
             raise LinkdescError(f"cannot group {len(mentions)} texts into {senses} senses")
         reading = self.read(mentions, language)
-        labels = self.group(reading, senses)
+        labels = self.group(reading, mentions, senses)
         totals = np.zeros((labels.max() + 1, len(self.reader.vocabulary)), np.float32)
         for start in range(0, len(mentions), SPANS_AT_ONCE):
             rows = slice(start, start + SPANS_AT_ONCE)
@@ -163,8 +161,8 @@ class Describer:
             for (text, start, end), label in zip(mentions, labels.tolist(), strict=True)
         ]
 
-    def group(self, reading: Reading, senses: int | None) -> np.ndarray:
-        points, meanings = (self.reader.meanings(reading, weight) for weight in (SENSES_CONTEXT, COMPARE_CONTEXT))
+    def group(self, reading: Reading, mentions: Sequence[Mention], senses: int | None) -> np.ndarray:
+        points, meanings = self.reader.in_context(reading, SENSES_CONTEXT), self.reader.meanings(reading, mentions)
         return group(points, meanings, self.reader.calibration.same_threshold, senses)
 
     def read(self, mentions: Sequence[Mention], language: str = "") -> Reading:

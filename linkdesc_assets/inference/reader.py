@@ -13,9 +13,10 @@ import torch
 from linkdesc_assets.hardware import pick_device, pick_dtype
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
+from linkdesc_assets.inference.comparing import COMPARE_CONTEXT, Meanings
 from linkdesc_assets.inference.finding import choose, finder_features, possible_mentions
 from linkdesc_assets.inference.linking import find_candidates, link_logits
-from linkdesc_assets.spans import Marked
+from linkdesc_assets.spans import Marked, Mention
 from linkdesc_assets.student.model import Student
 
 SPANS_AT_ONCE = 512
@@ -76,9 +77,9 @@ def read(student: Student, articles: Articles, texts: Sequence[Marked], language
     for chunk in chunks(text for text in texts if text.spans):
         for states, contexts in zip(*(part.split(SPANS_AT_ONCE) for part in student(chunk)), strict=True):
             own, vectors = slice(done, done := done + len(states)), student.heads.vectors(states)
-            arrays = [part.cpu().numpy() for part in (states, vectors, contexts)]
-            words = head_words(student, arrays[0])
-            parts.append(Reading(*arrays, *find_candidates(articles, anchors[own], hints[own], vectors, words)))
+            words = student.heads.logits(states).softmax(1).cpu().numpy()
+            found = find_candidates(articles, anchors[own], hints[own], vectors, words)
+            parts.append(Reading(states.cpu().numpy(), vectors.cpu().numpy(), contexts.cpu().numpy(), *found))
     return Reading.join(parts)
 
 
@@ -128,12 +129,15 @@ class Reader:
         )
         return words
 
-    def meanings(self, reading: Reading, context_weight: float) -> np.ndarray:
+    def meanings(self, reading: Reading, mentions: Sequence[Mention]) -> Meanings:
+        return Meanings.of(self.in_context(reading, COMPARE_CONTEXT), [mention.anchor for mention in mentions])
+
+    def in_context(self, reading: Reading, context_weight: float) -> np.ndarray:
         """Unit vectors of each span and, with this weight, its surroundings."""
         mean, deviation = self.calibration.context.numpy()
         contexts = (reading.contexts - mean) / deviation
         contexts *= context_weight / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)
-        return np.hstack([reading.vectors, contexts]) / np.hypot(1, context_weight)
+        return np.hstack([reading.vectors, contexts]) / (1 + context_weight**2) ** 0.5
 
     def possible(self, texts: Sequence[str]) -> list[Marked]:
         return possible_mentions(texts, self.articles.aliases)

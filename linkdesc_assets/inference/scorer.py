@@ -46,7 +46,7 @@ class Scorer(nn.Module):
         spread = flat.std(0, correction=0)
         scorer.mean, scorer.scale = flat.mean(0), spread.where(spread > 1e-6, 1.0)
         weights = [scorer.linear, scorer.inner, scorer.outer]
-        groups = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]
+        groups: list[dict] = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]
         optimizer = torch.optim.AdamW(groups, lr=0.01, weight_decay=0)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, steps)
         with torch.enable_grad():

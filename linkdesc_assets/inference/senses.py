@@ -3,21 +3,23 @@
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, fcluster, linkage
 
+from linkdesc_assets.inference.comparing import Meanings
+
 FEW = 12  # under this, mentions are too few to show a structure of their own
 MOST_CLUSTERED = 1500  # of more, a sample is clustered, and the rest join the nearest sense
 MOST_SENSES = 10  # that are tried when the number is not given
 ONE_SENSE_MARGIN = 0.1
 
 
-def group(points: np.ndarray, meanings: np.ndarray, threshold: float, senses: int | None) -> np.ndarray:
+def group(points: np.ndarray, meanings: Meanings, threshold: float, senses: int | None) -> np.ndarray:
     """A sense number for each of the unit vectors `points`, counted from 0 in the order of first appearance.
 
-    `meanings` are the vectors that `compare` uses, and two mean the same when their cosine reaches `threshold`.
+    `meanings` and `threshold` are those of `compare`. They group a few mentions, and tell when many have one sense.
     """
     if len(points) < 2 or senses == 1:
         labels = np.zeros(len(points), int)
     elif len(points) < FEW:
-        tree = linkage(meanings, "average", "cosine")
+        tree = linkage(1 - meanings.matrix(np.arange(len(points)))[np.triu_indices(len(points), 1)], "average")
         labels = cut_tree(tree, senses).ravel() if senses else fcluster(tree, 1 - threshold, "distance")
     else:
         # What all the mentions share, above all their word, says nothing of their senses.
@@ -25,7 +27,7 @@ def group(points: np.ndarray, meanings: np.ndarray, threshold: float, senses: in
         sample = np.random.default_rng(0).permutation(len(points))[: max(MOST_CLUSTERED, senses or 0)]
         sample.sort()
         labels = _spectral(centred[sample], senses)
-        if not senses and _least_alike(meanings[sample], labels) > threshold + ONE_SENSE_MARGIN:
+        if not senses and _least_alike(meanings.matrix(sample), labels) > threshold + ONE_SENSE_MARGIN:
             labels[:] = 0
         if len(sample) < len(points):
             labels = (centred @ _unit(_centres(centred[sample], labels)).T).argmax(1)
@@ -64,10 +66,10 @@ def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
     return float(((outside - inside) / np.maximum(outside, inside).clip(min=1e-9) * (sizes[labels] > 1)).mean())
 
 
-def _least_alike(vectors: np.ndarray, labels: np.ndarray) -> float:
-    """The lowest mean cosine between the members of two senses."""
-    centres = _centres(vectors, labels)
-    return float((centres @ centres.T)[np.triu_indices(len(centres), 1)].min())
+def _least_alike(similarities: np.ndarray, labels: np.ndarray) -> float:
+    """The lowest mean similarity between the members of two senses."""
+    means = _centres(_centres(similarities, labels).T, labels)
+    return float(means[np.triu_indices(len(means), 1)].min())
 
 
 def _centres(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

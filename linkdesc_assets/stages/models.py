@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ from linkdesc_assets.spans import Mention
 from linkdesc_assets.stages import text
 from linkdesc_assets.stages.layout import digests, need, need_all, path_of
 from linkdesc_assets.store.artifacts import MANIFEST, Artifact, build, find
-from linkdesc_assets.student.examples import Corpus
+from linkdesc_assets.student.examples import Corpus, Inputs
 from linkdesc_assets.wiki.titles import normalize_title
 
 TRAINING_VERSION = 1
+CALIBRATION_VERSION = 1
 REPORT_VERSION = 1
 PUBLISHING_VERSION = 1
 
@@ -37,6 +39,16 @@ def _corpus(settings: Settings, datasets: dict[str, Artifact], scratch: Path) ->
     return Corpus([file for dataset in datasets.values() for file in dataset.files()], scratch, settings.workers)
 
 
+def training_inputs(settings: Settings, scratch: Path) -> Inputs:
+    return Inputs(
+        _corpus(settings, _datasets(settings, "train"), scratch),
+        _corpus(settings, _datasets(settings, "valid"), scratch),
+        need(settings, "article_descriptions").path,
+        need(settings, "concepts").path / text.CONCEPTS,
+        {language: artifact.path / text.TITLES for language, artifact in need_all(settings, "title_map").items()},
+    )
+
+
 def trained_model(settings: Settings, experiment: str) -> Artifact:
     own = settings.experiments[experiment]
     descriptions, concepts = need(settings, "article_descriptions"), need(settings, "concepts")
@@ -48,24 +60,22 @@ def trained_model(settings: Settings, experiment: str) -> Artifact:
         _datasets(settings, "valid"),
     )
     backbone = locate(own.backbone)
+    data = [descriptions.digest, digests(training), digests(validation), backbone.revision]
+    student_inputs = [TRAINING_VERSION, data, own.model_dump(exclude={"vector_mentions", "calibration_rows"})]
 
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.student.experiment import Inputs, write_model
+        from linkdesc_assets.student.experiment import write_model, write_student
 
-        inputs = Inputs(
-            _corpus(settings, training, out),
-            _corpus(settings, validation, out),
-            descriptions.path,
-            concepts.path / text.CONCEPTS,
-            {language: artifact.path / text.TITLES for language, artifact in titles.items()},
-        )
-        return write_model(out, inputs, backbone, own) | {
+        # The student is kept on its own, so that indexing and calibrating it again does not train it again.
+        inputs = training_inputs(settings, out)
+        train = partial(write_student, inputs=inputs, backbone=backbone, settings=own)
+        student = build(path_of(settings, "students", experiment), student_inputs, train)
+        return write_model(out, student, inputs, own) | {
             "settings": own.model_dump(),
             "descriptions": descriptions.digest,
         }
 
-    inputs = [TRAINING_VERSION, descriptions.digest, *map(digests, (titles, training, validation))]
-    inputs += [backbone.revision, own.model_dump()]
+    inputs = [CALIBRATION_VERSION, student_inputs, digests(titles), own.model_dump()]
     return build(path_of(settings, "trained_model", experiment), inputs, write)
 
 
@@ -77,7 +87,7 @@ def evaluation_report(settings: Settings) -> Artifact:
             f"the descriptions have changed since {stale[0]} was trained: materialize trained_model first"
         )
     probes = load_probes(settings.evaluation.probes)
-    benchmarks = {kind: read_benchmark(kind, path) for kind, path in settings.evaluation.benchmarks.items()}
+    benchmarks = {str(kind): read_benchmark(kind, path) for kind, path in settings.evaluation.benchmarks.items()}
     dumps, articles = need_all(settings, "dumps"), need_all(settings, "articles")
     data = {
         "languages": {
@@ -100,7 +110,7 @@ def evaluation_report(settings: Settings) -> Artifact:
         training = _corpus(settings, _datasets(settings, "train"), out)
         test = links.LinkTest(corpus.sample(settings.evaluation.rows), training, Targets.load(descriptions.path))
         teacher = baselines.PromptedTeacher(settings, locate(settings.teacher.model), out)
-        content = {"data": data | {"test_links": len(test.items)}} | report.measure(
+        content: dict[str, Any] = {"data": data | {"test_links": len(test.items)}} | report.measure(
             models, test, teacher, probes, benchmarks
         )
         (out / "report.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")

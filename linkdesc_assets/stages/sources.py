@@ -19,7 +19,7 @@ def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
     if files := settings.files.get(source):
         return mirror.own_files("wikidatawiki" if source == SITELINKS else mirror.wiki_id(source), files)
     if source == SITELINKS:
-        return mirror.find_sitelinks(_address(settings), settings.snapshot)
+        return mirror.find_sitelinks(_address(settings), settings.sitelinks_snapshot or settings.snapshot)
     return mirror.find_pages(_address(settings), source, settings.snapshot)
 
 
@@ -29,7 +29,12 @@ def _address(settings: Settings) -> str:
     sources = sorted(file for file in Path(sample.__file__).parent.rglob("*.*") if file.suffix != ".pyc")
     texts = [file.read_text("utf-8") for file in sources]
     path = path_of(settings, "sample_mirror")
-    build(path, texts, lambda out: sample.write_mirror(out) or {})
+
+    def write(out: Path) -> dict[str, Any]:
+        sample.write_mirror(out)
+        return {}
+
+    build(path, texts, write)
     return str(path)
 
 

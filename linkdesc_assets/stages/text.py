@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.settings import Settings
@@ -45,7 +46,7 @@ def title_map(settings: Settings, language: str) -> Artifact:
 
 def concepts(settings: Settings) -> Artifact:
     pages, titles = need_all(settings, "articles"), need_all(settings, "title_map")
-    options = settings.concepts.model_dump() | {"holdout": settings.datasets.holdout}
+    options: dict[str, Any] = settings.concepts.model_dump() | {"holdout": settings.datasets.holdout}
     write = partial(
         concept_table.write_concepts,
         {language: artifact.files(PARAGRAPHS) for language, artifact in pages.items()},

@@ -8,21 +8,23 @@ import pyarrow as pa
 import torch
 from torch.nn import functional
 
-from linkdesc_assets.inference.aliases import fold
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.evaluation.metrics import best_threshold
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
-from linkdesc_assets.inference.comparing import COMPARE_CONTEXT
+from linkdesc_assets.inference.comparing import Meanings
 from linkdesc_assets.inference.finding import choose, finder_features
 from linkdesc_assets.inference.linking import CANDIDATES, link_logits
 from linkdesc_assets.inference.reader import Reader, Reading, read
 from linkdesc_assets.inference.scorer import Scorer
 from linkdesc_assets.spans import Marked
-from linkdesc_assets.student.examples import Row, items_of, languages_of, mentions_of
+from linkdesc_assets.student.examples import NO_ITEM, Row, items_of, languages_of, mentions_of
 from linkdesc_assets.student.model import Student
 from linkdesc_assets.student.rereading import RowReading, read_rows
 
 PRECISION = 0.92  # of the articles named for links of any kind
 SWAPPED_SHARE = 0.12
+PAIRS_A_KEY = 6
 
 
 def calibrate(
@@ -43,10 +45,7 @@ def calibrate(
     links = reader.links(reading.links)
     calibration.link_threshold = link_threshold(links.chances, links.places == right)
     _fit_finder(reader, reading)
-    anchors = [fold(mention.anchor) for mention in mentions_of(rows)]
-    calibration.same_threshold = same_threshold(
-        reader.meanings(reading.links, COMPARE_CONTEXT), items_of(rows), anchors
-    )
+    calibration.same_threshold = same_threshold(reader.meanings(reading.links, mentions_of(rows)), rows)
     return reader, reading.links
 
 
@@ -107,5 +106,30 @@ def _fit_finder(reader: Reader, reading: RowReading) -> None:
     reader.calibration.find_threshold = max(np.arange(0.05, 0.9, 0.01).round(2).tolist(), key=f2)
 
 
-def same_threshold(meanings: np.ndarray, items: np.ndarray, anchors: Sequence[str]) -> float:
-    return 0.56
+def same_threshold(meanings: Meanings, rows: Sequence[Row]) -> float:
+    """The similarity that best tells two wordings of one article from links to different ones on a page.
+
+    Half the weight is on the former. The latter are in equal parts from one sentence and from two.
+    """
+    items, words = items_of(rows), meanings.spellings
+    sentences = np.repeat(np.arange(len(rows)), [len(row.spans) for row in rows])
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(items != NO_ITEM))
+
+    def pairs(keys: np.ndarray) -> np.ndarray:
+        """Random pairs of links that share a key, a few for each key."""
+        order = shuffled[np.argsort(keys[shuffled], kind="stable")]
+        nth = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+        places = np.flatnonzero((nth > 0) & (nth <= PAIRS_A_KEY))
+        return np.stack([order[places - 1], order[places]])
+
+    same, near, far = map(pairs, (items, sentences, np.array([row.page for row in rows])[sentences]))
+    kinds = [same[:, np.not_equal(*words[same])], *(own[:, np.not_equal(*items[own])] for own in (near, far))]
+    kinds[0] = kinds[0] if kinds[0].size else same
+    sizes = np.array([kind.shape[1] for kind in kinds])
+    if not (sizes[0] and sizes[1:].any()):
+        raise LinkdescError("the validation pages have too few links: read more pages, or raise datasets.holdout")
+    weights = np.repeat([0.5, 0.25, 0.25] / sizes.clip(min=1), sizes)
+    similarities = meanings.pairs(*np.hstack(kinds))
+    best = best_threshold(similarities, np.repeat([True, False, False], sizes), weights)
+    # A weak model can do best by calling everything the same.
+    return round(max(best, float(np.median(similarities[sizes[0] :]))), 4)

@@ -1,6 +1,6 @@
 """Samples of the datasets' rows, chosen by hash, and small enough for memory whatever the corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,14 +90,16 @@ class Corpus:
                 GROUP BY item, language, anchor
             ),
             by_language AS (
-                SELECT *, row_number() OVER (PARTITION BY item, language ORDER BY nth / sqrt(uses), link[3], link) AS turn
+                SELECT *, row_number() OVER (PARTITION BY item, language ORDER BY nth / sqrt(uses), link[3], link) turn
                 FROM by_anchor
             ),
             chosen AS (
                 SELECT item, link[1] AS id, link[2] AS place FROM by_language
-                QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link) <= {per_concept}
+                QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link)
+                    <= {per_concept}
             )
-            SELECT item, place, text, spans, language, page FROM chosen JOIN numbered USING (id) ORDER BY item, id, place
+            SELECT item, place, text, spans, language, page FROM chosen JOIN numbered USING (id)
+            ORDER BY item, id, place
         """)
 
     def homonyms(self, most: int) -> np.ndarray:
@@ -115,14 +117,27 @@ class Corpus:
     def companions(self, most: int) -> np.ndarray:
         """Pairs of items outside the concepts that stand side by side in a row, each linked in several languages."""
         table = self.query(f"""
-            WITH shared AS (SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)),
+            WITH shared AS (
+                SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)
+            ),
             adjacent AS (
-                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY place) AS next FROM links SEMI JOIN shared USING (item)
+                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY place) AS next
+                FROM links SEMI JOIN shared USING (item)
             )
             SELECT item, min_by(next, stable_hash(item || ' ' || next)) FROM adjacent WHERE next != item
             GROUP BY item ORDER BY stable_hash(item::VARCHAR) LIMIT {most}
         """)
         return _pairs(table)
+
+
+class Inputs(NamedTuple):
+    """All that an experiment learns from."""
+
+    training: Corpus
+    validation: Corpus
+    descriptions: Path
+    concepts: Path
+    titles: Mapping[str, Path]
 
 
 def _pairs(table: pa.Table) -> np.ndarray:

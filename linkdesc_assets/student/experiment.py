@@ -1,7 +1,5 @@
 """One experiment, from datasets and descriptions to a model's folder."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +8,21 @@ import torch
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.collapse import collapse_check
 from linkdesc_assets.evaluation.plots import training_plot
+from linkdesc_assets.hardware import pick_device, pick_dtype
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.pretrained import Pretrained
 from linkdesc_assets.settings import TrainingSettings
 from linkdesc_assets.spans import Mention
+from linkdesc_assets.store.artifacts import Artifact
 from linkdesc_assets.student.batches import Batches
 from linkdesc_assets.student.calibrate import calibrate
-from linkdesc_assets.student.examples import Corpus, items_of, mentions_of
+from linkdesc_assets.student.examples import Inputs, items_of, mentions_of
 from linkdesc_assets.student.index import build_articles
 from linkdesc_assets.student.model import Student
 from linkdesc_assets.student.targets import Targets
 from linkdesc_assets.student.training import train
 
 CHECKPOINT_ROWS = 400  # validation rows that pick the checkpoint
-
-
-@dataclass(frozen=True)
-class Inputs:
-    training: Corpus
-    validation: Corpus
-    descriptions: Path
-    concepts: Path
-    titles: Mapping[str, Path]
 
 
 def train_student(inputs: Inputs, backbone: Pretrained, settings: TrainingSettings) -> tuple[Student, dict[str, Any]]:
@@ -45,8 +36,16 @@ def train_student(inputs: Inputs, backbone: Pretrained, settings: TrainingSettin
     return student, train(student, batches, held_out, settings)
 
 
-def write_model(out: Path, inputs: Inputs, backbone: Pretrained, settings: TrainingSettings) -> dict[str, Any]:
+def write_student(out: Path, inputs: Inputs, backbone: Pretrained, settings: TrainingSettings) -> dict[str, Any]:
     student, info = train_student(inputs, backbone, settings)
+    student.save(out)
+    return info
+
+
+def write_model(out: Path, trained: Artifact, inputs: Inputs, settings: TrainingSettings) -> dict[str, Any]:
+    """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
+    device, info = pick_device(), trained.info
+    student = Student.load(trained.path, device, pick_dtype(settings.precision, device))
     articles = build_articles(
         student, inputs.training, inputs.titles, inputs.concepts, inputs.descriptions, settings.vector_mentions
     )

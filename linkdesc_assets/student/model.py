@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -65,7 +65,9 @@ class Student(nn.Module):
             # Damped, since the head starts out sure of the span's own token, which is not its description.
             heads.decoder.weight.copy_((weight - weight.mean(0)) * 0.25)
             heads.decoder.bias.copy_(torch.tensor(background).log())
-        return cls(network.base_model, tokenizer.backend_tokenizer, heads)
+        backend = tokenizer.backend_tokenizer
+        backend.normalizer = normalizers.Sequence([normalizers.NFC(), *filter(None, [backend.normalizer])])
+        return cls(network.base_model, backend, heads)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, dtype: torch.dtype) -> Self:

@@ -99,7 +99,8 @@ def _rows(
     links = batch["links"].flatten()
     spans = list(zip(links.field("start").to_pylist(), links.field("end").to_pylist(), strict=True))
     bounds = pc.subtract(batch["links"].offsets, batch["links"].offsets[0]).to_pylist()
-    sources, texts, kept, shifts, offsets = [], [], [], [], [0]
+    kept: list[int] = []
+    sources, texts, shifts, offsets = [], [], [], [0]
     for source, (text, (first, last)) in enumerate(zip(batch["text"].to_pylist(), pairwise(bounds), strict=True)):
         for start, end in cut(text, spans[first:last], settings.max_characters, settings.max_links):
             after = first

@@ -34,7 +34,10 @@ def train(student: Student, batches: Batches, validation: Sequence[Row], setting
     for copy in copies:
         copy.grad = torch.zeros_like(copy)
     student.body.to(dtype)
-    groups = [{"params": copies}, {"params": list(student.heads.parameters()), "lr": settings.rate * HEAD_RATE}]
+    groups: list[dict] = [
+        {"params": copies},
+        {"params": list(student.heads.parameters()), "lr": settings.rate * HEAD_RATE},
+    ]
     optimizer = torch.optim.AdamW(groups, lr=settings.rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
     warm_up = math.ceil(settings.steps * WARM_UP)
     schedule = torch.optim.lr_scheduler.LambdaLR(

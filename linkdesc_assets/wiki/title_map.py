@@ -22,7 +22,7 @@ def write_title_map(
             "CREATE TABLE items AS SELECT title, min(item) AS item FROM sitelinks WHERE site = ? GROUP BY 1", [site]
         )
         db.execute(
-            "CREATE TABLE redirects AS SELECT title, min(redirect) AS target FROM pages WHERE redirect NOT NULL GROUP BY 1"
+            "CREATE TABLE redirects AS SELECT title, min(redirect) target FROM pages WHERE redirect NOT NULL GROUP BY 1"
         )
         db.execute("CREATE TABLE ends AS FROM redirects")
         for _ in range(MOST_REDIRECTS - 1):

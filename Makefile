@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := $(BIN)/linkdesc --config demo/linkdesc.toml
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml $(wildcard requirements/*)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements/lock.txt --editable ".[dev]"
+	touch $@
+
+demo: install
+	test -f demo/linkdesc.toml || $(DEMO) init --preset sample
+	$(DEMO) build
+	$(DEMO) describe "The [[crane]] lifted a steel beam onto the roof." "A [[crane]] was wading in the marsh." \
+		"[[Mercurio]] gira muy cerca del Sol." "Le [[mercure]] est un métal liquide." "Она играет на [[скрипке]]."
+	@echo "The report is demo/data/evaluation_report/report.html. For the asset graph: $(DEMO) ui"
+
+test: install
+	$(BIN)/pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,90 @@
+"""What each part of the training recipe earns: short runs that each leave one out.
+
+    python benchmarks/ablation.py linkdesc.toml ../shared/data/senses runs/
+
+Needs a build up to article_descriptions. Students are kept in the last folder, and scored by their head and vectors
+alone, on validation links and development benchmarks.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from linkdesc_assets.evaluation.benchmark_files import Pairs, read_benchmark
+from linkdesc_assets.evaluation.benchmarks import score_vectors
+from linkdesc_assets.evaluation.links import LinkTest
+from linkdesc_assets.evaluation.metrics import description_scores
+from linkdesc_assets.evaluation.probes import TOP_WORDS, load_probes
+from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.inference.reader import head_words
+from linkdesc_assets.inference.wording import Wording
+from linkdesc_assets.pretrained import locate
+from linkdesc_assets.settings import load_settings
+from linkdesc_assets.spans import Marked
+from linkdesc_assets.stages.models import training_inputs
+from linkdesc_assets.student.experiment import train_student
+from linkdesc_assets.student.model import Student
+from linkdesc_assets.student.targets import Targets
+from linkdesc_assets.windows import around
+
+VARIANTS = {
+    "default": {},
+    "no-swap": {"swap": 0},
+    "no-words": {"words": 0},
+    "no-contrastive": {"contrastive": 0},
+    "no-homonyms-or-others": {"homonyms": 0, "others": 0},
+}
+PAIRS = 400
+SETS = {"am2ico": ["de/dev", "ru/dev"], "mcl-wic": ["dev.en-en", "dev.fr-fr", "dev.ru-ru", "test.en-ar"]}
+
+
+@torch.inference_mode()
+def scores(student, test, benchmarks):
+    def states(mentions):
+        windows = [around(mention, 120) for mention in mentions]
+        return student([Marked(text, [(start, end)]) for text, start, end in windows]).span
+
+    def words(mentions):
+        return head_words(student, states(mentions).cpu().numpy())
+
+    own = states([*(test.mentions[row] for row in test.sampled), *test.gallery])
+    predicted = head_words(student, own[: len(test.sampled)].cpu().numpy())
+    overlap, _, _ = description_scores(predicted.__getitem__, test.targets.descriptions, test.right[test.sampled])
+    row = {"overlap": overlap.mean(), "nearest": test.nearest(student.heads.vectors(own).cpu().numpy()).mean()}
+    for name, subsets in benchmarks.items():
+        figures = score_vectors(lambda spans: [student.heads.vectors(states(spans)).cpu().numpy()], name, subsets, "")
+        row[name] = np.mean([figure["value"] for figure in figures])
+    probes, wording = load_probes(), Wording(test.targets.vocabulary)
+    sides = (wording.top(words([getattr(probe, side) for probe in probes]), TOP_WORDS) for side in ("first", "second"))
+    shared = [len(dict(first).keys() & dict(second).keys()) for first, second in zip(*sides, strict=True)]
+    return row | {"probes": np.mean([probe.passes(count) for probe, count in zip(probes, shared, strict=True)])}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("config", "senses", "runs"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
+    arguments = parser.parse_args()
+    settings, device = load_settings(arguments.config), pick_device()
+    benchmarks = {"coarsewsd-20": read_benchmark("coarsewsd-20", next(arguments.senses.glob("coarsewsd*")))}
+    for kind, names in SETS.items():
+        sets = read_benchmark(kind, arguments.senses / kind)
+        benchmarks[kind] = {name: Pairs(*(part[:PAIRS] for part in vars(sets[name]).values())) for name in names}
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = training_inputs(settings, Path(scratch))
+        test = LinkTest(inputs.validation.sample(100, True), inputs.training, Targets.load(inputs.descriptions))
+        for name in arguments.only:
+            if not (folder := arguments.runs / name).exists():
+                own = settings.training.model_copy(update={"steps": arguments.steps, "validations": 1} | VARIANTS[name])
+                train_student(inputs, locate(own.backbone), own)[0].save(folder)
+            row = scores(Student.load(folder, device, pick_dtype("auto", device)), test, benchmarks)
+            print(f"{name:22}", *(f"{measure} {value:.3f}" for measure, value in row.items()), sep="  ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
