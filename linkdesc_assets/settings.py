@@ -126,15 +126,11 @@ class TrainingSettings(Table):
     steps: PositiveInt = 1600
     batch: Annotated[int, Field(ge=8)] = 48
     rate: PositiveFloat = 1e-4
-    frozen: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
-Share = 0.5
+    frozen: Share = 0.5
     contrastive: NonNegativeFloat = 1.0
-    swap: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
-Share = 0.15
-    homonyms: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
-Share = 0.2
-    others: Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
-Share = 0.25
+    swap: Share = 0.15
+    homonyms: Share = 0.2
+    others: Share = 0.25
     words: Annotated[float, Field(ge=0, le=0.9)] = 0.2
     seed: NonNegativeInt = 0
     precision: Precision = "auto"
