@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from linkdesc_assets.descriptions.mentions import plain_words
+from linkdesc_assets.evaluation.baselines import PromptedTeacher
 from linkdesc_assets.evaluation.benchmark_files import Pairs, read_benchmark
 from linkdesc_assets.evaluation.benchmarks import score_vectors
 from linkdesc_assets.evaluation.links import LinkTest
@@ -20,14 +22,14 @@ from linkdesc_assets.evaluation.metrics import description_scores
 from linkdesc_assets.evaluation.probes import TOP_WORDS, load_probes
 from linkdesc_assets.hardware import pick_device, pick_dtype
 from linkdesc_assets.inference.reader import head_words
-from linkdesc_assets.inference.wording import Wording
+from linkdesc_assets.inference.wording import Wording, top_indices
 from linkdesc_assets.pretrained import locate
 from linkdesc_assets.settings import load_settings
-from linkdesc_assets.spans import Marked
+from linkdesc_assets.spans import Marked, Mention
 from linkdesc_assets.stages.models import training_inputs
 from linkdesc_assets.student.experiment import train_student
 from linkdesc_assets.student.model import Student
-from linkdesc_assets.student.targets import Targets
+from linkdesc_assets.student.targets import Distributions, Targets
 from linkdesc_assets.windows import around
 
 VARIANTS = {
@@ -41,8 +43,27 @@ PAIRS = 400
 SETS = {"am2ico": ["de/dev", "ru/dev"], "mcl-wic": ["dev.en-en", "dev.fr-fr", "dev.ru-ru", "test.en-ar"]}
 
 
+def overlap(predicted, targets, places):
+    return description_scores(predicted.__getitem__, targets, places)[0].mean()
+
+
+def renamed(mention, anchor):
+    text, start, end = mention
+    return Mention(text[:start] + anchor + text[end:], start, start + len(anchor))
+
+
+def held_out_words(settings, inputs, targets):
+    """Plain words of English validation pages, and the teacher's answers for them."""
+    rows = [row for row in inputs.validation.sample(100) if row.language == "en"]
+    mentions = [word for row in rows for word in plain_words(row.text, settings.teacher.window)]
+    teacher = PromptedTeacher(settings, locate(settings.teacher.model), inputs.validation.scratch)
+    answers = teacher.distributions(mentions)[:, targets.vocabulary["id"].to_numpy()].toarray()
+    top = top_indices(answers, TOP_WORDS)
+    return mentions, Distributions(top, np.take_along_axis(answers, top, 1))
+
+
 @torch.inference_mode()
-def scores(student, test, benchmarks):
+def scores(student, test, plain, benchmarks):
     def states(mentions):
         windows = [around(mention, 120) for mention in mentions]
         return student([Marked(text, [(start, end)]) for text, start, end in windows]).span
@@ -52,8 +73,12 @@ def scores(student, test, benchmarks):
 
     own = states([*(test.mentions[row] for row in test.sampled), *test.gallery])
     predicted = head_words(student, own[: len(test.sampled)].cpu().numpy())
-    overlap, _, _ = description_scores(predicted.__getitem__, test.targets.descriptions, test.right[test.sampled])
-    row = {"overlap": overlap.mean(), "nearest": test.nearest(student.heads.vectors(own).cpu().numpy()).mean()}
+    row = {"overlap": overlap(predicted, test.targets.descriptions, test.right[test.sampled])}
+    row["nearest"] = test.nearest(student.heads.vectors(own).cpu().numpy()).mean()
+    links = [test.mentions[row] for row in test.sampled]
+    misleading = words([renamed(link, links[index - 50].anchor) for index, link in enumerate(links)])
+    row["other anchor"] = overlap(misleading, test.targets.descriptions, test.right[test.sampled])
+    row["plain words"] = overlap(words(plain[0]), plain[1], np.arange(len(plain[0])))
     for name, subsets in benchmarks.items():
         figures = score_vectors(lambda spans: [student.heads.vectors(states(spans)).cpu().numpy()], name, subsets, "")
         row[name] = np.mean([figure["value"] for figure in figures])
@@ -78,11 +103,12 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         inputs = training_inputs(settings, Path(scratch))
         test = LinkTest(inputs.validation.sample(100, True), inputs.training, Targets.load(inputs.descriptions))
+        plain = held_out_words(settings, inputs, test.targets)
         for name in arguments.only:
             if not (folder := arguments.runs / name).exists():
                 own = settings.training.model_copy(update={"steps": arguments.steps, "validations": 1} | VARIANTS[name])
                 train_student(inputs, locate(own.backbone), own)[0].save(folder)
-            row = scores(Student.load(folder, device, pick_dtype("auto", device)), test, benchmarks)
+            row = scores(Student.load(folder, device, pick_dtype("auto", device)), test, plain, benchmarks)
             print(f"{name:22}", *(f"{measure} {value:.3f}" for measure, value in row.items()), sep="  ", flush=True)
 
 

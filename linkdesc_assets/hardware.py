@@ -2,6 +2,8 @@
 
 import torch
 
+from linkdesc_assets.errors import LinkdescError
+
 
 def pick_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -9,6 +11,8 @@ def pick_device() -> torch.device:
 
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     """For "auto": bf16 where the hardware has instructions for it. Emulated, it is slower than fp32."""
+    if precision not in ("auto", "bf16", "fp32"):
+        raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16 and fp32")
     if precision == "auto":
         if device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)

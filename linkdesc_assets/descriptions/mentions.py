@@ -76,7 +76,7 @@ def write_mentions(
             ORDER BY stable_hash(title || paragraph), text LIMIT {-(-words // WORDS_A_SENTENCE)}
         """)
         for batch in texts.to_arrow_reader(4096):
-            rows = [row for text in set(batch["text"].to_pylist()) for row in _plain_words(text, reach)]
+            rows = [word._asdict() for text in batch["text"].to_pylist() for word in plain_words(text, reach)]
             writer.write_table(pa.Table.from_pylist(rows, MENTIONS))
 
 
@@ -84,7 +84,7 @@ def _row(item: int | None, mention: Mention, reach: int) -> dict[str, object]:
     return {"item": item, **around(mention, reach, sentence_ends(mention.text))._asdict()}
 
 
-def _plain_words(paragraph: str, reach: int) -> Iterator[dict[str, object]]:
+def plain_words(paragraph: str, reach: int) -> Iterator[Mention]:
     """A few words of one stretch of the paragraph. They share their text, so the student reads it once for all."""
 
     def words_of(text: str) -> list[Mention]:
@@ -93,5 +93,4 @@ def _plain_words(paragraph: str, reach: int) -> Iterator[dict[str, object]]:
         return sorted(found, key=lambda word: xxhash.xxh3_64_intdigest(str(word.start).encode(), salt))
 
     for first in words_of(paragraph)[:1]:
-        for word in words_of(around(first, reach, sentence_ends(paragraph)).text)[:WORDS_A_SENTENCE]:
-            yield {"item": None, **word._asdict()}
+        yield from words_of(around(first, reach, sentence_ends(paragraph)).text)[:WORDS_A_SENTENCE]

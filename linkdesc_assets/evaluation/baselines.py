@@ -38,17 +38,14 @@ class Priors(NamedTuple):
 
 
 def anchor_priors(training: Corpus, anchors: Sequence[str], languages: Sequence[str]) -> Priors:
-    with tempfile.TemporaryDirectory(dir=training.scratch) as scratch:
-        wanted = Path(scratch, "anchors.parquet")
-        pq.write_table(pa.table({"given": sorted(set(anchors))}), wanted)
-        table = training.query(
-            f"""
-            SELECT given, language, if(span.concept, span.item, {NO_ITEM}) AS item, count(*)
-            FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
-            JOIN wanted ON lower(given) = lower(text[span.start + 1 : span."end"]) GROUP BY ALL ORDER BY ALL
-            """,
-            wanted=[wanted],
-        )
+    table = training.query(
+        f"""
+        SELECT given, language, if(span.concept, span.item, {NO_ITEM}) AS item, count(*)
+        FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
+        JOIN wanted ON lower(given) = lower(text[span.start + 1 : span."end"]) GROUP BY ALL ORDER BY ALL
+        """,
+        wanted=pa.table({"given": sorted(set(anchors))}),
+    )
     counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     for anchor, language, item, count in zip(*table.to_pydict().values(), strict=True):
         for key in (language, ""):

@@ -63,7 +63,8 @@ def _linking(describer: Describer, subset: Linking) -> Iterator[tuple[Any, ...]]
     known = set(describer.reader.articles.titles)
     documents, reachable = np.array([key[0] for key in gold]), np.array([bool(own & known) for own in gold.values()])
     yield "share of links to known articles", reachable, None, documents
-    for how, named in (("spans given", titles(marked)), ("spans found", titles(found))):
+    given = {key: title for key, title in titles(marked).items() if key in gold}
+    for how, named in (("spans given", given), ("spans found", titles(found))):
         right = np.array([title in gold.get(key, ()) for key, title in named.items()])
         yield f"precision, {how}", right, None, np.array([key[0] for key in named])
         yield f"recall, {how}", np.array([named.get(key) in own for key, own in gold.items()]), reachable, documents

@@ -50,7 +50,7 @@ class LinkTest:
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
         """A model's figures, and its surest mistakes."""
         reader, known = describer.reader, self.to_concept
-        reading = read_rows(reader.student, reader.articles, self.rows, [row.language for row in self.rows])
+        reading = read_rows(reader.student, reader.articles, self.rows, [""] * len(self.rows))  # no hint, as by default
         own = reading.links.take(known)
         figures = []
         for system, predict in (
@@ -62,6 +62,9 @@ class LinkTest:
             )
         links = reader.links(reading.links)
         figures += self._linked(name, links.places, links.named)
+        # The first candidate is the commonest alias or title, by anchor or by stems, or else the nearest vector.
+        right = reading.links.candidates[:, 0] == self.right
+        figures += self._accuracies(f"{name}, no ranking", right)
 
         found = reader.found(reading.possible, reading.others)
         hits = reader.links(reading.others).places[found] == reading.possible_right[found]
@@ -106,11 +109,17 @@ class LinkTest:
     def _linked(self, system: str, best: np.ndarray, named: np.ndarray) -> Iterator[Figure]:
         known = self.to_concept
         right = (best == self.right) & known
-        yield from self.origins.figures(ACCURACY, system, right, known)
-        yield from self.origins.figures(UNSEEN, system, right, known & (self.priors.senses == 0))
-        yield from self.origins.figures(AMBIGUOUS, system, right, known & (self.priors.senses > 1))
+        yield from self._accuracies(system, right)
         yield from self.origins.figures(PRECISION, system, right, named)
         yield from self.origins.figures(RECALL, system, right & named, known)
+
+    def _accuracies(self, system: str, right: np.ndarray) -> Iterator[Figure]:
+        for measure, counted in (
+            (ACCURACY, True),
+            (UNSEEN, self.priors.senses == 0),
+            (AMBIGUOUS, self.priors.senses > 1),
+        ):
+            yield from self.origins.figures(measure, system, right, self.to_concept & counted)
 
     def _worst(self, links: Links, titles: Sequence[str]) -> list[dict[str, Any]]:
         wrong = np.flatnonzero(self.to_concept & (links.places != self.right))

@@ -18,15 +18,16 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
 )
 _NOTES = {
-    links.OVERLAP: "The share of the 10 likeliest tokens that the answer and the concept have in common, unfiltered. "
+    links.OVERLAP: "The share of their 10 likeliest tokens that the answer and the concept have in common. "
     "A model blends its head's answer with the description of the article that it names. The teacher gets a sample.",
     links.KL: "From the concept's description to the answer. Lower is better.",
-    links.ACCURACY: "On links to concepts, whether the best candidate is right. Having no candidate is an error.",
-    links.UNSEEN: "Anchors that no training link to a concept has, in any language or letter case.",
+    links.ACCURACY: "On links to concepts, whether the best candidate is right. Having no candidate is an error. "
+    "A model is not told the language. With no ranking it takes the commonest alias or title, else the nearest vector.",
+    links.UNSEEN: "Anchors that no training link to a concept has, in any language or letter case. Some are titles.",
     links.AMBIGUOUS: "Anchors that training links use for two or more concepts.",
     links.PRECISION: "Over all links, to a concept or not: how many named articles are the editor's.",
     links.RECALL: "How many links to concepts get their article named.",
-    links.FOUND_PRECISION: "With no marks. Editors link only some mentions, so a right one often counts as wrong here.",
+    links.FOUND_PRECISION: "With no marks, in sentences with a link. A mention that no editor linked is wrong.",
     links.FOUND_RECALL: "With no marks: how many links to concepts are found, with their exact span and article.",
     links.NEAREST: f"No aliases: a sample of links against the concepts in that sample, each the mean of "
     f"{links.GALLERY_MENTIONS} training mentions. The backbone is at its best layer.",

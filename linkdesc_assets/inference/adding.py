@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from xxhash import xxh3_64_intdigest
 
 from linkdesc_assets.inference.added import AddedConcept
-from linkdesc_assets.inference.aliases import OTHER, alias_table, merge_aliases, spelling
+from linkdesc_assets.inference.aliases import alias_table, merge_aliases, spelling
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, NAMES, Articles
 from linkdesc_assets.inference.reader import Reader, head_words
 from linkdesc_assets.inference.wording import top_indices
@@ -56,8 +55,6 @@ def with_concepts(reader: Reader, concepts: Sequence[AddedConcept]) -> Articles:
                     {"anchor": name, "language": language, "item": item, "count": share, "title": 2 * (index == 0)}
                 )
     added, known = alias_table(pa.Table.from_pylist(anchors)), articles.aliases.table
-    # Links by these names to articles outside the concepts were likely links to the new ones.
-    known = known.filter(~((pc.field("item") == OTHER) & pc.field("key").isin(added["key"])))
     table = pa.concat_tables([articles.table.filter(pa.array(~replaced)), pa.Table.from_pylist(rows, ARTICLES)])
     order = np.argsort(table["item"].to_numpy())
     matrix = torch.cat([articles.vectors[torch.from_numpy(~replaced)], torch.stack(vectors)])

@@ -16,6 +16,7 @@ from linkdesc_assets.inference.wording import Wording
 from linkdesc_assets.spans import Marked, Mention, to_marked, to_mention
 from linkdesc_assets.store.artifacts import find
 
+MOST_GROUPED = 200_000  # texts, which take about 20 kB each
 Spans = Sequence[tuple[int, int]]
 OneSpan = str | tuple[str, int, int]
 
@@ -78,7 +79,7 @@ class Describer:
     ) -> Description: ...
     @overload
     def describe(
-        self, text: list[str], spans: Iterable[Spans] | None = None, *, language: str = "", words: int = 10
+        self, text: list[str], spans: Sequence[Spans] | None = None, *, language: str = "", words: int = 10
     ) -> list[Description]: ...
     def describe(self, text: Any, spans: Any = None, *, language: str = "", words: int = 10) -> Any:
         """Describe the [[marked]] spans of a text, or of each of several; in one with no marks, find the mentions.
@@ -87,6 +88,8 @@ class Describer:
         """
         if isinstance(text, str):
             return self.describe([text], None if spans is None else [spans], language=language, words=words)[0]
+        if spans is not None and len(spans) != len(text):
+            raise LinkdescError(f"{len(text)} texts need as many lists of spans, not {len(spans)}")
         texts = map(to_marked, text) if spans is None else (to_marked(*own) for own in zip(text, spans, strict=True))
         return list(self.describe_stream(texts, language=language, words=words))
 
@@ -147,6 +150,8 @@ class Describer:
         mentions = list(map(to_mention, [texts] if isinstance(texts, str) else texts))
         if not mentions:
             return []
+        if len(mentions) > MOST_GROUPED:
+            raise LinkdescError(f"cannot group {len(mentions):,} texts at once: the limit is {MOST_GROUPED:,}")
         if senses is not None and not 1 <= senses <= len(mentions):
             raise LinkdescError(f"cannot group {len(mentions)} texts into {senses} senses")
         reading = self.read(mentions, language)

@@ -122,14 +122,20 @@ def evaluation_report(settings: Settings) -> Artifact:
     return build(path_of(settings, "evaluation_report"), inputs, write)
 
 
-def published_model(settings: Settings) -> Artifact:
+def _publishable(settings: Settings) -> tuple[Artifact, Artifact]:
+    """The model to publish and its report, if it may be published."""
     name = settings.published
     model, report = need(settings, "trained_model", name), need(settings, "evaluation_report")
     if report.info["models"].get(name) != model.digest:
         raise LinkdescError(f"the report is of an older {name}: materialize evaluation_report first")
     if faults := model.info["collapse"]["faults"]:
         raise LinkdescError(f"{name} has collapsed, and is not published: {'; '.join(faults)}")
-    added = read_added(settings.added_concepts)
+    return model, report
+
+
+def published_model(settings: Settings) -> Artifact:
+    model, report = _publishable(settings)
+    name, added = settings.published, read_added(settings.added_concepts)
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation.pages import model_card
@@ -161,6 +167,7 @@ def add_concept(settings: Settings, title: str, mentions: Sequence[Mention]) -> 
     [row, *_] = known.to_pylist() or [{"article": title, "item": None}]
     concept = AddedConcept(title=row["article"], item=row["item"], sentences=[mention.marked() for mention in mentions])
     with FileLock(settings.data_dir / ".added_concepts.lock"):
+        _publishable(settings)
         write_added(settings.added_concepts, merged([*read_added(settings.added_concepts), concept]))
         published_model(settings)
     return f"{concept.title} ({f'Q{concept.item}' if concept.item else 'no Wikidata item'})"

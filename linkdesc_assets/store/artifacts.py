@@ -24,7 +24,14 @@ MANIFEST = "manifest.json"
 
 def fingerprint(*parts: Any) -> str:
     """A stable hash of JSON-like values."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
+    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=_plain).encode())
+
+
+def _plain(value: Any) -> Any:
+    """Sets are sorted, since their order differs between processes."""
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    return getattr(value, "__dict__", None) or str(value)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 MEMORY_MB_A_THREAD = 500  # past this, DuckDB spills to disk
 
 
 @contextmanager
-def database(scratch: Path, threads: int, **views: Sequence[Path]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection with one view for each list of Parquet files, which spills under `scratch`."""
+def database(scratch: Path, threads: int, **views: Sequence[Path] | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with one view for each table or list of Parquet files, which spills under `scratch`."""
     with tempfile.TemporaryDirectory(dir=scratch) as spill:
         config: dict = {
             "threads": threads,
@@ -24,6 +25,7 @@ def database(scratch: Path, threads: int, **views: Sequence[Path]) -> Iterator[d
             connection.execute("SET enable_progress_bar = false")
             # md5, unlike DuckDB's own hash, is the same in every release.
             connection.execute("CREATE MACRO stable_hash(text) AS md5_number_lower(text)")
-            for name, files in views.items():
-                connection.read_parquet([str(file) for file in files]).create_view(name)
+            for name, source in views.items():
+                in_memory = isinstance(source, pa.Table)
+                connection.register(name, source if in_memory else connection.read_parquet(list(map(str, source))))
             yield connection

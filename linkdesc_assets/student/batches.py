@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
@@ -14,6 +15,7 @@ from linkdesc_assets.student.examples import NO_ITEM, Corpus, Row, rows_of
 from linkdesc_assets.student.targets import Distributions, Targets
 from linkdesc_assets.windows import around
 
+MOST_A_CONCEPT = 64  # mentions held in memory
 NEIGHBOURS = 8
 REACH = (45, 100)  # characters kept on each side of the span
 CASE_SHARE = 0.15
@@ -37,9 +39,11 @@ class Batches:
     def __init__(self, corpus: Corpus, targets: Targets, descriptions: Path, settings: TrainingSettings) -> None:
         self.settings, self.concepts = settings, targets
         self.homonyms = corpus.homonyms(len(targets.items))
-        per_concept = max(3 * settings.steps * settings.batch // len(targets.items), 8)
-        self.others = corpus.companions(settings.steps * settings.batch // 8)
-        self.table = corpus.mentions(per_concept, np.union1d(self.homonyms, self.others).tolist()).combine_chunks()
+        per_concept = min(max(3 * settings.steps * settings.batch // len(targets.items), 8), MOST_A_CONCEPT)
+        self.others = corpus.companions(2 * len(targets.items))
+        table = corpus.mentions(per_concept, np.union1d(self.homonyms, self.others))
+        table = table.drop_columns("text").append_column("text", table["text"].cast(pa.large_string()))
+        self.table = table.combine_chunks()
         items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
         self.rows = {
             item: range(first, first + count) for item, first, count in zip(items, firsts, counts, strict=True)
@@ -72,10 +76,12 @@ class Batches:
             for row, place in zip(rows_of(table), table["place"].to_pylist(), strict=True)
         ]
         rows += [self._plain(rng) for _ in range(plain)]
-        anchors = [row.marked.mentions()[place].anchor for row, place, _ in rows]
+        anchors: dict[str, list[str]] = {}  # by language: a foreign word would give the swap away
+        for row, place, _ in rows:
+            anchors.setdefault(row.language, []).append(row.marked.mentions()[place].anchor)
         batch = Batch()
         for row, place, targets in rows:
-            swap = rng.choice(anchors) if rng.random() < self.settings.swap else None
+            swap = rng.choice(anchors[row.language]) if rng.random() < self.settings.swap else None
             _add(batch, row, place, targets, swap, rng)
         return batch
 

@@ -31,8 +31,7 @@ def calibrate(
     student: Student, articles: Articles, vocabulary: pa.Table, rows: Sequence[Row]
 ) -> tuple[Reader, Reading]:
     """The whole model, and its reading of the rows' links."""
-    hints = [row.language if index % 2 else "" for index, row in enumerate(rows)]  # users often give none
-    reading = read_rows(student, articles, rows, hints)
+    reading = read_rows(student, articles, rows, _hints([row.language for row in rows]))
     right = articles.places(items_of(rows))
     contexts = torch.from_numpy(reading.links.contexts)
     calibration = Calibration(
@@ -49,10 +48,15 @@ def calibrate(
     return reader, reading.links
 
 
+def _hints(languages: Sequence[str]) -> list[str]:
+    """Every other text goes without its language, as users' texts often do."""
+    return [language if index % 2 else "" for index, language in enumerate(languages)]
+
+
 def _fit_linker(
     student: Student, articles: Articles, rows: Sequence[Row], reading: Reading, right: np.ndarray
 ) -> Scorer:
-    """The right answer is "none" for a link outside the concepts, and for a concept's anchor in another link's place.
+    """The right answer is "none" for a link outside the concepts, and for a concept's anchor put in its place.
 
     Editors seldom link a familiar name to an unfamiliar article, so without the latter the anchor would decide alone.
     """
@@ -61,13 +65,14 @@ def _fit_linker(
     donors: dict[str, list[int]] = {}
     for index in np.flatnonzero(right >= 0).tolist():
         donors.setdefault(languages[index], []).append(index)
+    hosts = [host for host in np.flatnonzero(right < 0).tolist() if languages[host] in donors]
+    hosts = rng.sample(hosts, min(round(SWAPPED_SHARE * len(mentions)), len(hosts)))
     swapped = []
-    for host in rng.sample(range(len(mentions)), round(SWAPPED_SHARE * len(mentions))):
-        if right[donor := rng.choice(donors.get(languages[host], [host]))] != right[host]:
-            (text, start, end), anchor = mentions[host], mentions[donor].anchor
-            swapped.append(Marked(text[:start] + anchor + text[end:], [(start, start + len(anchor))]))
+    for host in hosts:
+        (text, start, end), anchor = mentions[host], mentions[rng.choice(donors[languages[host]])].anchor
+        swapped.append(Marked(text[:start] + anchor + text[end:], [(start, start + len(anchor))]))
     if swapped:
-        reading = Reading.join([reading, read(student, articles, swapped, [""] * len(swapped))])
+        reading = Reading.join([reading, read(student, articles, swapped, _hints([languages[host] for host in hosts]))])
         right = np.append(right, [-1] * len(swapped))
     hits = (reading.candidates == right[:, None]) & (right[:, None] >= 0)
     answers = torch.from_numpy(np.where(hits.any(1), hits.argmax(1), CANDIDATES))
@@ -79,7 +84,7 @@ def _fit_linker(
 
 
 def link_threshold(chances: np.ndarray, right: np.ndarray) -> float:
-    """The lowest probability, from one half up, at which the named articles are right often enough."""
+    """The lowest probability, from 0.5 up to 0.94, at which the named articles are right often enough."""
     for threshold in np.arange(0.5, 0.95, 0.01):
         if right[chances >= threshold].sum() >= PRECISION * (chances >= threshold).sum():
             break

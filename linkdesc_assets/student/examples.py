@@ -11,6 +11,7 @@ from linkdesc_assets.spans import Marked, Mention
 from linkdesc_assets.store.sql import database
 
 NO_ITEM = -1
+MENTIONS_OF_OTHERS = 10
 
 # A row is known by its place, so that sorting and joining never carry its text.
 _NUMBERED = "SELECT (file_index::BIGINT << 32) + file_row_number AS id, * FROM read_parquet($files)"
@@ -60,7 +61,7 @@ class Corpus:
     def __init__(self, files: Sequence[Path], scratch: Path, workers: int) -> None:
         self.files, self.scratch, self.workers = list(map(str, files)), scratch, workers
 
-    def query(self, sql: str, **views: Sequence[Path]) -> pa.Table:
+    def query(self, sql: str, **views: Sequence[Path] | pa.Table) -> pa.Table:
         """Run SQL that can read `numbered` (the rows) and `links` (their spans that have an item)."""
         with database(self.scratch, self.workers, **views) as db:
             prefix = f"WITH numbered AS NOT MATERIALIZED ({_NUMBERED}), links AS NOT MATERIALIZED ({_LINKS})"
@@ -77,17 +78,18 @@ class Corpus:
         """)
         return rows_of(table)
 
-    def mentions(self, per_concept: int, also: Sequence[int] = ()) -> pa.Table:
-        """Rows for each concept and each item in `also`, from as many languages and anchors as it has.
+    def mentions(self, per_concept: int, also: Sequence[int] | np.ndarray = ()) -> pa.Table:
+        """Rows for each concept, and a few for each item in `also`, from as many languages and anchors as it has.
 
         The span that a row was chosen for is `place` in its spans.
         """
-        return self.query(f"""
+        return self.query(
+            f"""
             WITH by_anchor AS (
-                SELECT item, language, unnest(min_by((id, place, luck), luck, {per_concept})) AS link,
+                SELECT item, concept, language, unnest(min_by((id, place, luck), luck, {per_concept})) AS link,
                     generate_subscripts(min_by(id, luck, {per_concept}), 1) AS nth, count(*) AS uses
-                FROM links WHERE concept OR item IN (SELECT unnest({list(map(int, also))}::BIGINT[]))
-                GROUP BY item, language, anchor
+                FROM links WHERE concept OR item IN (FROM also_wanted)
+                GROUP BY item, concept, language, anchor
             ),
             by_language AS (
                 SELECT *, row_number() OVER (PARTITION BY item, language ORDER BY nth / sqrt(uses), link[3], link) turn
@@ -96,11 +98,13 @@ class Corpus:
             chosen AS (
                 SELECT item, link[1] AS id, link[2] AS place FROM by_language
                 QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link)
-                    <= {per_concept}
+                    <= if(concept, {per_concept}, {MENTIONS_OF_OTHERS})
             )
             SELECT item, place, text, spans, language, page FROM chosen JOIN numbered USING (id)
             ORDER BY item, id, place
-        """)
+        """,
+            also_wanted=pa.table({"item": pa.array(also, pa.int64())}),
+        )
 
     def homonyms(self, most: int) -> np.ndarray:
         """Pairs of items that share an anchor, each with two or more links by it."""

@@ -125,4 +125,4 @@ def _freeze(student: Student, share: float) -> None:
     layers = next(
         module for module in student.body.modules() if isinstance(module, nn.ModuleList) and len(module) == depth
     )
-    layers[round(share * depth) :].requires_grad_(True)
+    layers[min(round(share * depth), depth - 1) :].requires_grad_(True)
