@@ -169,11 +169,11 @@ def senses(
 def add_concept(title: str, source: str) -> None:
     """Teach the published model an article, with no retraining. Later builds keep it."""
     from linkdesc_assets import lines
-    from linkdesc_assets.stages import models
+    from linkdesc_assets.stages import publishing
 
     settings = _settings()
     mentions = list(filter(None, lines.mentions_of((), source)))
-    added = models.add_concept(settings, title, mentions)
+    added = publishing.add_concept(settings, title, mentions)
     click.echo(f"Added {added}. Its sentences are kept in {settings.added_concepts}.", err=True)
 
 

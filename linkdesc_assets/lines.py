@@ -14,7 +14,8 @@ from linkdesc_assets.progress import progress
 from linkdesc_assets.spans import MOST_CHARACTERS, Marked, Mention, to_marked, to_mention
 
 if TYPE_CHECKING:
-    from linkdesc_assets.inference.describer import Describer, Description, Sense, Word
+    from linkdesc_assets.inference.describer import Describer
+    from linkdesc_assets.inference.results import Description, Sense, Word
 
 T = TypeVar("T")
 PAIRS_AT_ONCE = 512

@@ -1,5 +1,6 @@
 """Pretrained models: where their files are, which revision they are, and loading them."""
 
+import hashlib
 import json
 import os
 from dataclasses import dataclass
@@ -32,8 +33,7 @@ def locate(name: str) -> Pretrained:
         digest = xxhash.xxh3_128()
         for file in files:
             with file.open("rb") as stream:
-                while block := stream.read(1 << 22):
-                    digest.update(block)
+                hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
         return Pretrained(folder, digest.hexdigest())
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -4,7 +4,7 @@ import dagster as dg
 
 from linkdesc_assets.assets.common import asset, materialize
 from linkdesc_assets.settings import load_settings
-from linkdesc_assets.stages import models
+from linkdesc_assets.stages import models, publishing
 
 
 @asset("trained_model", "model", ["train_dataset", "valid_dataset", "article_descriptions", "title_map", "concepts"])
@@ -22,4 +22,4 @@ def evaluation_report(context: dg.AssetExecutionContext) -> dg.MaterializeResult
 @asset("published_model", "model", ["evaluation_report"])
 def published_model(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     """The model that commands load, with the concepts that users added. Only one that passed its checks gets here."""
-    return materialize(context, models.published_model)
+    return materialize(context, publishing.published_model)

@@ -11,7 +11,8 @@ from linkdesc_assets.evaluation.benchmark_files import Linking, Pairs, Senses
 from linkdesc_assets.evaluation.figures import Figure, figure
 from linkdesc_assets.evaluation.metrics import adjusted_rand_index, best_threshold
 from linkdesc_assets.inference.comparing import Meanings
-from linkdesc_assets.inference.describer import Described, Describer
+from linkdesc_assets.inference.describer import Describer
+from linkdesc_assets.inference.results import Described
 from linkdesc_assets.inference.senses import group
 from linkdesc_assets.progress import progress
 from linkdesc_assets.spans import Mention

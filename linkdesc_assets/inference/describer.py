@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, TypedDict, overload
+from typing import Any, Self, overload
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.articles import qid_of
 from linkdesc_assets.inference.comparing import SENSES_CONTEXT
 from linkdesc_assets.inference.reader import SPANS_AT_ONCE, Reader, Reading, chunks
+from linkdesc_assets.inference.results import Article, Comparison, Described, Description, Sense, Word
 from linkdesc_assets.inference.senses import group
 from linkdesc_assets.inference.wording import Wording
 from linkdesc_assets.spans import Marked, Mention, to_marked, to_mention
@@ -19,43 +20,6 @@ from linkdesc_assets.store.artifacts import find
 MOST_GROUPED = 200_000  # texts, which take about 20 kB each
 Spans = Sequence[tuple[int, int]]
 OneSpan = str | tuple[str, int, int]
-
-
-class Word(TypedDict):
-    word: str
-    weight: float
-
-
-class Article(TypedDict):
-    title: str
-    qid: str | None
-    score: float
-
-
-class Described(TypedDict):
-    start: int
-    end: int
-    text: str
-    words: list[Word]
-    article: Article | None
-
-
-class Description(TypedDict):
-    text: str
-    mentions: list[Described]
-
-
-class Comparison(TypedDict):
-    similarity: float
-    same: bool
-
-
-class Sense(TypedDict):
-    text: str
-    start: int
-    end: int
-    sense: int
-    words: list[Word]
 
 
 class Describer:
@@ -105,13 +69,12 @@ class Describer:
             plain = [index for index, text in enumerate(chunk) if not text.spans]
             possible = self.reader.possible([chunk[index].text for index in plain])
             for indices, own in ((marked, [chunk[index] for index in marked]), (plain, possible)):
-                if not (
-                    spans := [(index, span) for index, text in zip(indices, own, strict=True) for span in text.spans]
-                ):
+                spans = [(index, span) for index, text in zip(indices, own, strict=True) for span in text.spans]
+                if not spans:
                     continue
                 reading = self._read(own, language)
                 rows = self.reader.found(own, reading) if own is possible else np.arange(len(spans))
-                for row, (best, article) in zip(rows, self._meanings(reading.take(rows), words), strict=True):
+                for row, (best, article) in zip(rows, self._answers(reading.take(rows), words), strict=True):
                     index, (start, end) = spans[row]
                     anchor = chunk[index].text[start:end]
                     results[index]["mentions"].append(
@@ -180,7 +143,7 @@ class Describer:
         known = language.lower() if language.lower() in self.reader.calibration.languages else ""
         return self.reader.read(texts, [known] * len(texts))
 
-    def _meanings(self, reading: Reading, words: int) -> Iterator[tuple[list[Word], Article | None]]:
+    def _answers(self, reading: Reading, words: int) -> Iterator[tuple[list[Word], Article | None]]:
         articles = self.reader.articles
         for start in range(0, len(reading.states), SPANS_AT_ONCE):
             part = reading.take(slice(start, start + SPANS_AT_ONCE))

@@ -4,6 +4,7 @@ An artifact's path is a symbolic link to a hidden folder beside it. Renaming a l
 file systems alike, so a reader sees the old folder or the new one.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -108,8 +109,7 @@ def _seal(folder: Path, key: str, info: dict[str, Any]) -> Manifest:
         name = file.relative_to(folder).as_posix()
         digest.update(name.encode())
         with file.open("rb") as stream:
-            while block := stream.read(1 << 22):
-                digest.update(block)
+            hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
             os.fsync(stream.fileno())
         sizes[name] = file.stat().st_size
     manifest = Manifest(FORMAT, key, digest.hexdigest(), sizes, json.loads(json.dumps(info)))

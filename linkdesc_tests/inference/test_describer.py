@@ -3,9 +3,11 @@ import subprocess
 import sys
 import unicodedata
 
+import pyarrow.parquet as pq
 import pytest
 
 from linkdesc_assets import Describer, LinkdescError
+from linkdesc_assets.stages.layout import need
 
 PARIS = "The river runs through [[Paris]] to the sea."
 
@@ -51,9 +53,14 @@ def test_decomposed_accents_read_as_composed_ones(describer):
     assert words(describer.describe(unicodedata.normalize("NFD", text))) == words(describer.describe(text))
 
 
-def test_mentions_are_found_without_marks(describer):
-    result = describer.describe("The river runs through Paris to the sea.")
-    assert ("Paris", "Paris") in [(mention["text"], mention["article"]["title"]) for mention in result["mentions"]]
+def test_mentions_are_found_without_marks(built, describer):
+    rows = pq.read_table(need(built.settings, "train_dataset", "es").files()[0]).to_pylist()
+    linked = {(row["text"], span["start"], span["end"], f"Q{span['item']}") for row in rows for span in row["spans"]}
+    results = describer.describe([row["text"] for row in rows])
+    found = {
+        (own["text"], one["start"], one["end"], one["article"]["qid"]) for own in results for one in own["mentions"]
+    }
+    assert len(found & linked) > 0.6 * max(len(found), len(linked))
 
 
 def test_an_unknown_name_gets_words_and_no_article(describer):
