@@ -33,7 +33,8 @@ def display_words(tokenizer: Tokenizer, ids: Sequence[int], english: Counter[str
         else None
         for token, text in zip(ids, texts, strict=True)
     ]
-    common_nouns = {text for text in texts if text.islower()}  # so that Mars is no plural
+    commonest = {text.lower(): text for text in reversed(texts)}
+    common_nouns = {text for text in commonest.values() if text.islower()}  # so that Mars is no plural
     folded = [word and _singular(word, common_nouns) for word in words]
     shown: dict[str | None, str | None] = {None: None}
     for word, text in zip(folded, texts, strict=True):  # commonest first, so "TV" stays and "FILM" does not

@@ -10,6 +10,7 @@ SHOWN = {
     "▁CITY": "City",
     "▁TV": "TV",
     "▁Mars": "Mars",
+    "▁mars": "Mars",
     "▁mar": "Mar",
     "▁stad": "Stad",
     "ism": None,
