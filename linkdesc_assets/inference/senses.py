@@ -63,7 +63,8 @@ def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
     totals, sizes = distances @ members, members.sum(0)
     inside = totals[members] / np.maximum(sizes[labels] - 1, 1)
     outside = np.where(members, np.inf, totals / sizes).min(1)
-    return float(((outside - inside) / np.maximum(outside, inside).clip(min=1e-9) * (sizes[labels] > 1)).mean())
+    scale = np.maximum(outside, inside).clip(min=0.01)  # or rounding would tell repeated lines apart
+    return float(((outside - inside) / scale * (sizes[labels] > 1)).mean())
 
 
 def _least_alike(similarities: np.ndarray, labels: np.ndarray) -> float:
