@@ -1,0 +1,1 @@
+"""Sentence pairs from Tatoeba, and the nouns that match in them."""
