@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(BIN)/linkdesc --config demo/linkdesc.toml
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-slow lint
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml $(wildcard requirements/*)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements/lock.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint requirements/lock.txt --editable ".[celery,wandb,dev]"
 	touch $@
 
 demo: install
@@ -20,6 +20,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+test-slow: install
+	$(BIN)/pytest -q -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ alone, on validation links and development benchmarks.
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,8 @@ from linkdesc_assets.inference.wording import Wording, top_indices
 from linkdesc_assets.pretrained import locate
 from linkdesc_assets.settings import load_settings
 from linkdesc_assets.spans import Marked, Mention
-from linkdesc_assets.stages.models import training_inputs
-from linkdesc_assets.student.experiment import train_student
+from linkdesc_assets.stages.models import Material, tracker
+from linkdesc_assets.student.experiment import Experiment
 from linkdesc_assets.student.model import Student
 from linkdesc_assets.student.targets import Distributions, Targets
 from linkdesc_assets.windows import around
@@ -37,7 +38,7 @@ VARIANTS = {
     "no-swap": {"swap": 0},
     "no-words": {"words": 0},
     "no-contrastive": {"contrastive": 0},
-    "no-homonyms-or-others": {"homonyms": 0, "others": 0},
+    "no-homonyms": {"homonyms": 0},
 }
 PAIRS = 400
 SETS = {"am2ico": ["de/dev", "ru/dev"], "mcl-wic": ["dev.en-en", "dev.fr-fr", "dev.ru-ru", "test.en-ar"]}
@@ -62,8 +63,31 @@ def held_out_words(settings, inputs, targets):
     return mentions, Distributions(top, np.take_along_axis(answers, top, 1))
 
 
+def triples(inputs):
+    """Validation links, each with a link to its own article and one to another: by the same anchor, or close by."""
+    links = """(
+        SELECT *, {'text': text, 'start': spans[place + 1].start, 'end': spans[place + 1]."end"} AS mention
+        FROM links JOIN (SELECT id, text, spans FROM numbered) USING (id)
+        QUALIFY row_number() OVER (PARTITION BY item, anchor ORDER BY luck, id) <= 2
+    )"""
+    rivals = {
+        "homonyms": "own.anchor = link.anchor AND rival.anchor = link.anchor",
+        "no concept": "NOT link.concept AND own.anchor != link.anchor AND rival.page = own.page",
+    }
+    query = """
+        SELECT link.mention, own.mention AS own, rival.mention AS rival FROM {0} link, {0} own, {0} rival
+        WHERE own.item = link.item AND own.page != link.page AND rival.item != link.item AND {1}
+        QUALIFY row_number() OVER (PARTITION BY link.item ORDER BY abs(rival.id - own.id), link.luck, own.luck) <= 2
+        ORDER BY link.luck, own.luck, rival.luck LIMIT 400
+    """
+    tables = {name: inputs.validation.query(query.format(links, rival)) for name, rival in rivals.items()}
+    return {
+        name: [[Mention(**one) for one in column.to_pylist()] for column in table] for name, table in tables.items()
+    }
+
+
 @torch.inference_mode()
-def scores(student, test, plain, benchmarks):
+def scores(student, test, plain, hard, benchmarks):
     def states(mentions):
         windows = [around(mention, 120) for mention in mentions]
         return student([Marked(text, [(start, end)]) for text, start, end in windows]).span
@@ -79,6 +103,9 @@ def scores(student, test, plain, benchmarks):
     misleading = words([renamed(link, links[index - 50].anchor) for index, link in enumerate(links)])
     row["other anchor"] = overlap(misleading, test.targets.descriptions, test.right[test.sampled])
     row["plain words"] = overlap(words(plain[0]), plain[1], np.arange(len(plain[0])))
+    for name, columns in hard.items():
+        link, own, rival = (student.heads.vectors(states(column)) for column in columns)
+        row[f"{name} ({len(link)})"] = ((link * own).sum(1) > (link * rival).sum(1)).float().mean().item()
     for name, subsets in benchmarks.items():
         figures = score_vectors(lambda spans: [student.heads.vectors(states(spans)).cpu().numpy()], name, subsets, "")
         row[name] = np.mean([figure["value"] for figure in figures])
@@ -101,14 +128,15 @@ def main():
         sets = read_benchmark(kind, arguments.senses / kind)
         benchmarks[kind] = {name: Pairs(*(part[:PAIRS] for part in vars(sets[name]).values())) for name in names}
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = training_inputs(settings, Path(scratch))
+        inputs = Material(settings, settings.published).inputs(Path(scratch))
         test = LinkTest(inputs.validation.sample(100, True), inputs.training, Targets.load(inputs.descriptions))
-        plain = held_out_words(settings, inputs, test.targets)
+        plain, hard = held_out_words(settings, inputs, test.targets), triples(inputs)
         for name in arguments.only:
             if not (folder := arguments.runs / name).exists():
                 own = settings.training.model_copy(update={"steps": arguments.steps, "validations": 1} | VARIANTS[name])
-                train_student(inputs, locate(own.backbone), own)[0].save(folder)
-            row = scores(Student.load(folder, device, pick_dtype("auto", device)), test, plain, benchmarks)
+                track, checkpoint = partial(tracker, settings, settings.published, name), Path(scratch, name)
+                Experiment(inputs, locate(own.backbone), own).write_student(folder, checkpoint, 1, track)
+            row = scores(Student.load(folder, device, pick_dtype("auto", device)), test, plain, hard, benchmarks)
             print(f"{name:22}", *(f"{measure} {value:.3f}" for measure, value in row.items()), sep="  ", flush=True)
 
 

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that the others start fast."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -88,11 +89,13 @@ def build(languages: tuple[str, ...], until: str, as_json: bool) -> None:
     from linkdesc_assets.assets import running
     from linkdesc_assets.stages.layout import path_of
 
-    assets = running.build(settings, _config(), [language.lower() for language in languages], until)
+    assets, failure = running.build(settings, _config(), [language.lower() for language in languages], until)
     if "evaluation_report" in assets:
         click.echo(f"Report: {path_of(settings, 'evaluation_report') / 'report.html'}", err=True)
     if as_json:
-        click.echo(json.dumps({"assets": assets}))
+        click.echo(json.dumps({"assets": assets} | ({"failure": failure} if failure else {})))
+    if failure:
+        raise LinkdescError(failure)
 
 
 @commands.command()
@@ -101,9 +104,62 @@ def build(languages: tuple[str, ...], until: str, as_json: bool) -> None:
 def ui(port: int) -> None:
     """Serve the Dagster UI and its daemon on 127.0.0.1."""
     settings = _settings()
-    from linkdesc_assets.assets import running
+    from linkdesc_assets.assets import serving
 
-    running.serve_ui(settings, _config(), port)
+    sys.exit(serving.serve_ui(settings, _config(), port))
+
+
+@commands.command()
+@click.option("--gpu", is_flag=True, help="Take the GPU steps, and no others.")
+@config_option
+def worker(gpu: bool) -> None:
+    """Run steps for builds that use the Celery executor."""
+    settings = _settings()
+    from linkdesc_assets.assets import serving
+
+    serving.serve_steps(settings, _config(), gpu)
+
+
+@commands.command()
+@json_option
+@config_option
+def status(as_json: bool) -> None:
+    """Show what is built, from which snapshot, what is out of date, and the disk used."""
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    from linkdesc_assets.stages.status import status, status_text
+
+    found = status(_settings())
+    click.echo(json.dumps(found) if as_json else status_text(found))
+
+
+@commands.command()
+@config_option
+def rollback() -> None:
+    """Restore the previous model. No build publishes the rejected one again."""
+    from linkdesc_assets.stages import publishing
+    from linkdesc_assets.stages.status import model_text
+
+    restored = publishing.rollback(_settings())
+    click.echo(f"Restored {model_text(restored.info)}. A second rollback undoes this.", err=True)
+
+
+@commands.command()
+@click.argument("names", nargs=-1, type=click.Choice(["unused", "teacher_cache", "previous_model", "published_model"]))
+@click.option("--dry-run", is_flag=True, help="List what would go, and delete nothing.")
+@config_option
+def prune(names: tuple[str, ...], dry_run: bool) -> None:
+    """Delete superseded snapshots and checkpoints, and whatever else is named.
+
+    "unused" is what was built for languages and experiments that the settings no longer have.
+    """
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    from linkdesc_assets.stages.pruning import prune
+    from linkdesc_assets.stages.status import size_text
+
+    freed = prune(_settings(), names, dry_run)
+    for path, size in freed.items():
+        click.echo(f"{size_text(size):>9}  {path}")
+    click.echo(f"{'Would free' if dry_run else 'Freed'} {size_text(sum(freed.values()))}.", err=True)
 
 
 @commands.command()

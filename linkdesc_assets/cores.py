@@ -1,8 +1,21 @@
-"""How many processes to work with."""
+"""Worker processes: how many to start, and that none outlives its parent."""
 
+import multiprocessing
 import os
+import threading
 
 
 def cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def end_with_parent() -> None:
+    """Exit when the process that started this one is killed, so that no orphan keeps a lock or a GPU."""
+
+    def watch(parent: multiprocessing.process.BaseProcess) -> None:
+        parent.join()
+        os._exit(1)
+
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=watch, args=(parent,), daemon=True).start()

@@ -2,9 +2,11 @@
 
 import dagster as dg
 
-from linkdesc_assets.assets import descriptions, models, sources, text
-from linkdesc_assets.assets.jobs import build_job, executor
+from linkdesc_assets.assets.catalog import ASSETS
+from linkdesc_assets.assets.executor import executor
+from linkdesc_assets.assets.gpu_steps import JsonValues
+from linkdesc_assets.assets.jobs import build_job, nightly
 
 defs = dg.Definitions(
-    assets=dg.load_assets_from_modules([sources, text, descriptions, models]), jobs=[build_job], executor=executor
+    assets=ASSETS, jobs=[build_job], schedules=[nightly], executor=executor, resources={"io_manager": JsonValues()}
 )

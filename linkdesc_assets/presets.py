@@ -9,15 +9,17 @@ PRESETS: dict[str, dict[str, Any]] = {
         "mirror": "sample",
         "concepts": {"min_mentions": 2},
         "datasets": {"holdout": 0.12},
-        "teacher": {"mentions": 6, "words": 400},
+        "teacher": {"mentions": 6, "words": 400, "shard": 256},
         "training": {"steps": 200, "batch": 32, "validations": 4},
+        "evaluation": {"tolerance": 0.08},
     },
     "cpu": {"languages": ["en", "es", "fr"], "max_pages": 10_000},
     "full": {
         "languages": ["en", "ar", "de", "es", "fr", "it", "ja", "pt", "ru", "zh"],
         "concepts": {"count": 100_000, "min_mentions": 10},
         "datasets": {"holdout": 0.002},
-        "teacher": {"mentions": 32, "words": 1_000_000},
+        "teacher": {"mentions": 32, "words": 1_000_000, "shard": 32_768},
+        "pairs": {"sentences": 200_000},
         "descriptions": {"vocabulary": 20_000},
         "training": {
             "steps": 40_000,
@@ -30,6 +32,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
+# What an experiment with `targets = "pmi"` starts from.
+PMI_RECIPE = {"backbone": "facebook/bart-base", "loss": "bce", "pooling": "tokens"}
 
 
 def starter(preset: str) -> str:
@@ -55,6 +59,9 @@ languages = {languages}  # English is always built
 # [files]
 # en = ["enwiki-pages-articles.xml.bz2"]
 # sitelinks = ["wikidatawiki-wb_items_per_site.sql.gz"]
+
+# [execution]
+# nightly = "02:30"                       # rebuild at this local time, while `linkdesc ui` runs
 
 # [concepts]
 # count = 5000                            # articles that the model can name

@@ -57,7 +57,14 @@ def _has_weights(folder: Path) -> bool:
 def load_masked_lm(model: Pretrained) -> tuple[Any, Any]:
     """The masked language model in fp32, and its tokenizer."""
     transformers = _quiet_transformers()
-    network = transformers.AutoModelForMaskedLM.from_pretrained(model.folder, dtype="float32", use_safetensors=True)
+    config = transformers.AutoConfig.from_pretrained(model.folder)
+    if type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        raise LinkdescError(f"a {config.model_type} model is no masked language model")
+    if config.is_encoder_decoder:
+        config.decoder_layers = 0  # only the encoder reads
+    network = transformers.AutoModelForMaskedLM.from_pretrained(
+        model.folder, config=config, dtype="float32", use_safetensors=True
+    )
     return network.eval(), transformers.AutoTokenizer.from_pretrained(model.folder)
 
 
@@ -76,15 +83,11 @@ def _quiet_transformers() -> Any:
 
 
 def head_parts(network: Any) -> tuple[Any, Any, Any]:
-    """The dense layer, the layer norm and the vocabulary projection of a BERT-like masked language model's head."""
+    """The head's dense layer, layer norm and vocabulary projection. Only BERT's kind has the first two."""
     from torch import nn
 
     decoder = network.get_output_embeddings()
     body = {*network.base_model.modules(), decoder}
     head = [module for module in network.modules() if module not in body]
     dense, norm = ([module for module in head if isinstance(module, kind)] for kind in (nn.Linear, nn.LayerNorm))
-    if len(dense) != 1 or len(norm) != 1:
-        raise LinkdescError(
-            f"{network.config.model_type} models are not supported: use one of the BERT or RoBERTa kind"
-        )
-    return dense[0], norm[0], decoder
+    return (dense[0], norm[0], decoder) if len(dense) == len(norm) == 1 else (None, None, decoder)

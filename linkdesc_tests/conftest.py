@@ -12,12 +12,15 @@ import pytest
 from linkdesc_assets import sample
 from linkdesc_assets.settings import load_settings
 
+os.environ["OMP_NUM_THREADS"] = "1"  # tiny models lose by more
+
 SETTINGS = """
 preset = "sample"
 [teacher]
 model = "{model}"
 prompts = ["{{span}}<mask>"]  # with random weights, context would only add noise
 top_k = 30
+shard = 32
 precision = "fp32"
 [training]
 backbone = "{model}"
@@ -69,6 +72,47 @@ def tiny_model(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def tiny_bart(tmp_path_factory):
+    """A BART of random weights: an encoder-decoder with a linear head, and a byte-level vocabulary of its own."""
+    import torch
+    from transformers import BartConfig, BartForConditionalGeneration, RobertaTokenizer
+
+    texts = [file.read_text("utf-8") for file in sorted(Path(sample.__file__).parent.rglob("*.wiki"))]
+    tokenizer = RobertaTokenizer().train_new_from_iterator(texts, 2000, show_progress=False)
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 96}
+    sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+    torch.manual_seed(0)
+    config = BartConfig(vocab_size=len(tokenizer), d_model=48, max_position_embeddings=130, init_std=0.25, **sizes)
+    network = BartForConditionalGeneration(config)
+    network.model.encoder.embed_positions.weight.data *= 0.1
+    folder = tmp_path_factory.mktemp("bart")
+    network.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def scarce_memory(monkeypatch):
+    """Make a module's encoder run out of GPU memory on more than so many texts. Returns the sizes that it refused."""
+    import torch
+
+    from linkdesc_assets.packing import encode
+
+    def limit(module, texts):
+        def limited(encoder, sequences, *rest):
+            if len(sequences) > texts:
+                refused.append(len(sequences))
+                raise torch.OutOfMemoryError
+            return encode(encoder, sequences, *rest)
+
+        refused = []
+        monkeypatch.setattr(f"{module}.encode", limited)
+        return refused
+
+    return limit
+
+
 class Project:
     """A working folder with a settings file."""
 
@@ -83,6 +127,29 @@ class Project:
         text = self.config.read_text()
         assert old in text
         self.config.write_text(text.replace(old, new, 1))
+
+    def add(self, table):
+        self.config.write_text(f"{self.config.read_text()}\n{table}\n")
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "linkdesc_assets", "--config", str(self.config), *map(str, arguments)]
+
+    def instance(self):
+        import dagster
+
+        return dagster.DagsterInstance.from_config(str(self.folder / "data" / "dagster"))
+
+    def make(self, until="published_model"):
+        """Build in this process, with no Dagster. Returns the stages that computed something."""
+        from linkdesc_assets.stages.graph import stages_of
+
+        settings, computed = self.settings, []
+        for name, stage in stages_of(settings).items():
+            made = [stage.recipe(settings, key).build() for key in stage.keys(settings)]
+            computed += [name] * any(artifact.computed for artifact in made)
+            if name == until:
+                break
+        return computed
 
     def run(self, *arguments, stdin=b""):
         environment = {name: value for name, value in os.environ.items() if name != "LINKDESC_CONFIG"}

@@ -15,7 +15,7 @@ def test_packing_uses_every_sequence_once_and_wastes_little():
     assert slots < 1.1 * sum(lengths)
 
 
-@pytest.mark.parametrize("kind", ["xlm-roberta", "bert", "distilbert"])
+@pytest.mark.parametrize("kind", ["xlm-roberta", "bert", "distilbert", "electra", "deberta-v2"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_packed_states_are_those_of_each_sequence_alone(kind, device):
     if device == "cuda" and not torch.cuda.is_available():

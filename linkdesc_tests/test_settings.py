@@ -46,12 +46,30 @@ def test_a_file_as_windows_saves_it_reads_the_same(load):
         ('preset = "big"', "not one of sample, cpu, full"),
         ('publish = "x"', "no experiment 'x'"),
         ('[files]\nru = ["a"]', "files.ru"),
+        ('[execution]\nnightly = "25:00"', "not a time of day"),
+        ('[execution]\nexecutor = "dask"', "execution.executor"),
+        ('[experiments.x]\ntargets = "pairs"', "needs sentence pairs"),
+        ('[experiments.x]\nloss = "bce"\ntemperature = 2', "temperature applies to the loss kl"),
+        ('[wandb]\nprofile = "work"', "no .wandb.profiles.work"),
         ("preset = ", "at end of document"),
     ],
 )
 def test_a_mistake_is_named(load, text, message):
     with pytest.raises(LinkdescError, match=message):
         load(text)
+
+
+def test_pmi_has_a_recipe_of_its_own_that_any_key_overrides(load):
+    own = load('[experiments.x]\ntargets = "PMI"\nloss = "mse"').experiments["x"]
+    assert (own.backbone, own.pooling, own.loss) == ("facebook/bart-base", "tokens", "mse")
+
+
+def test_the_environment_can_choose_the_wandb_profile_and_a_key_is_never_repeated(load, monkeypatch):
+    monkeypatch.setenv("LINKDESC_WANDB_PROFILE", "home")
+    assert load('[wandb]\nprofile = "work"\nprofiles.work = {}\nprofiles.home = {}').wandb.profile == "home"
+    with pytest.raises(LinkdescError, match="not the key itself") as error:
+        load(f'[wandb.profiles.home]\nkey_variable = "{"ab12" * 10}"')
+    assert "ab12" not in str(error.value)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

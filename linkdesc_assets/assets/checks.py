@@ -1,4 +1,4 @@
-"""Asset checks: each table's schema, the share of links that resolve, and that a model has not collapsed."""
+"""Asset checks: each table's schema, that sources were read and links resolve, and that no model has collapsed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from dagster_pandas import PandasColumn, create_dagster_pandas_dataframe_type
 
+from linkdesc_assets.stages.graph import SOURCES
+from linkdesc_assets.stages.models import faults_of
 from linkdesc_assets.store import schemas
 from linkdesc_assets.store.artifacts import Artifact
 
+SOURCES_READ = "sources_read"
 ROWS_CHECKED = 5000
 LEAST_RESOLVED = 0.3  # a whole Wikipedia resolves most links; under this, the sitelinks are for another wiki
 
@@ -55,6 +58,8 @@ _TABLES = {
     "train_dataset": _ROWS,
     "valid_dataset": _ROWS,
     "test_dataset": _ROWS,
+    "pmi_descriptions": [_Table("descriptions.parquet", schemas.DESCRIPTIONS, [_number("item", unique=True)])],
+    "sentence_pairs": [_Table("nouns.parquet", schemas.NOUNS, [*_MENTION, _text("english_text")])],
 }
 
 
@@ -63,6 +68,10 @@ def specs(asset: str) -> list[dg.AssetCheckSpec]:
         text = "On validation links, each model beats one constant answer and gives different spans different answers."
         return [dg.AssetCheckSpec("not_collapsed", asset=asset, description=text)]
     found = []
+    if asset in (*SOURCES, "published_model"):
+        # It blocks only at the end, where that fails the run and holds up nothing.
+        text = "Every source could be read. Where one could not, its last good snapshot stands in."
+        found.append(dg.AssetCheckSpec(SOURCES_READ, asset=asset, blocking=asset not in SOURCES, description=text))
     if asset in _TABLES:
         text = f"Every file has the right columns and types, and the first {ROWS_CHECKED:,} rows have valid values."
         found.append(dg.AssetCheckSpec("schema", asset=asset, blocking=True, description=text))
@@ -72,15 +81,21 @@ def specs(asset: str) -> list[dg.AssetCheckSpec]:
     return found
 
 
-def results(asset: str, artifacts: Mapping[str, Artifact]) -> list[dg.AssetCheckResult]:
+def results(asset: str, artifacts: Mapping[str, Artifact], failures: Mapping[str, str]) -> list[dg.AssetCheckResult]:
+    """`failures` are the sources that could not be read."""
     found = []
     for spec in specs(asset):
-        faults = {key: _CHECKS[spec.name](asset, artifact) for key, artifact in artifacts.items()}
-        problems = [f"{key or asset}: {fault}" for key, own in faults.items() for fault in own]
+        if spec.name == SOURCES_READ:
+            problems = [f"{source}: {reason}" for source, reason in failures.items()]
+        else:
+            check = _CHECKS[spec.name]
+            problems = [f"{key or asset}: {fault}" for key, own in artifacts.items() for fault in check(asset, own)]
         severity = dg.AssetCheckSeverity.WARN if spec.name == "links_resolve" else dg.AssetCheckSeverity.ERROR
         description = "; ".join(problems) or f"Passed for {', '.join(key or asset for key in artifacts)}."
         found.append(
-            dg.AssetCheckResult(check_name=spec.name, passed=not problems, severity=severity, description=description)
+            dg.AssetCheckResult(
+                asset_key=asset, check_name=spec.name, passed=not problems, severity=severity, description=description
+            )
         )
     return found
 
@@ -111,5 +126,5 @@ def _unresolved(asset: str, artifact: Artifact) -> list[str]:
 _CHECKS = {
     "schema": schema_faults,
     "links_resolve": _unresolved,
-    "not_collapsed": lambda asset, artifact: artifact.info["collapse"]["faults"],
+    "not_collapsed": lambda asset, artifact: [f"it {fault}" for fault in faults_of(artifact)],
 }

@@ -4,5 +4,5 @@ telemetry:
 nux:
   enabled: false
 concurrency:
-  runs:
-    max_concurrent_runs: 1 # every step uses all cores
+  pools:
+    default_limit: 1 # GPU steps at once. With `gpus` or `machines` in the settings, a run raises it

@@ -10,14 +10,21 @@ import pyarrow.parquet as pq
 from linkdesc_assets.store.artifacts import Artifact
 
 SAMPLE_ROWS = 5
-_SAMPLE_FILES = {"articles": "paragraphs-*.parquet", "article_descriptions": "descriptions.parquet"}
-_NOT_AS_FIELDS = {"rows", "computed", "cached", "history", "examples", "concepts", "descriptions", "models"}
+_SAMPLE_FILES = {
+    "articles": "paragraphs-*.parquet",
+    "article_descriptions": "descriptions.parquet",
+    "pmi_descriptions": "descriptions.parquet",
+    "sentence_pairs": "nouns.parquet",
+}
+_NOT_AS_FIELDS = {"rows", "computed", "history", "examples", "concepts", "run", "model", "report"}
 
 
 def metadata_of(asset: str, artifact: Artifact) -> dict[str, Any]:
     info = artifact.info
     metadata = {field: _value(value) for field, value in info.items() if field not in _NOT_AS_FIELDS}
     metadata["path"] = dg.MetadataValue.path(artifact.path)
+    if "wandb" in info:
+        metadata["wandb"] = link_to(info["wandb"])
     if "rows" in info:
         metadata["dagster/row_count"] = info["rows"]
     if (curve := artifact.path / "training.svg").exists():
@@ -29,6 +36,11 @@ def metadata_of(asset: str, artifact: Artifact) -> dict[str, Any]:
         schema = dg.TableSchema([dg.TableColumn(column) for column in rows[0]])
         metadata["sample"] = dg.MetadataValue.table(records, schema)
     return metadata
+
+
+def link_to(run: str) -> Any:
+    """A wandb run's page, or an offline run's folder."""
+    return dg.MetadataValue.url(run) if "://" in run else dg.MetadataValue.path(run)
 
 
 def _sample_rows(asset: str, artifact: Artifact) -> list[dict[str, Any]]:

@@ -1,23 +1,26 @@
 """Running the graph from the command line, in the same Dagster instance that the UI shows."""
 
-import os
-import shutil
+import sqlite3
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
-from filelock import FileLock, Timeout
+from sqlalchemy.exc import DBAPIError
 
+from linkdesc_assets.assets.checks import SOURCES_READ
+from linkdesc_assets.assets.executor import cluster
+from linkdesc_assets.assets.serving import enter
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import sources
+from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import path_of
-from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.store.artifacts import find, lock
 
-DEFINITIONS = "linkdesc_assets.definitions"
+Totals = dict[str, dict[str, float]]
 _READ_ONCE = {"dumps", "articles"}  # of a language; no other language's pages can put them out of date
 # The terminal gets the steps' progress bars, and none of Dagster's log, which the UI has.
 _TERMINAL = {
@@ -26,85 +29,95 @@ _TERMINAL = {
 }
 
 
-def _enter(settings: Settings, config: Path) -> Path:
-    """Point Dagster and the steps' processes at these settings, and return the instance's folder."""
-    home = settings.data_dir / "dagster"
-    home.mkdir(parents=True, exist_ok=True)
-    if not (home / "dagster.yaml").exists():
-        shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home / "dagster.yaml")
-    os.environ.update(DAGSTER_HOME=str(home), LINKDESC_CONFIG=str(config), DAGSTER_DISABLE_TELEMETRY="1")
-    return home
-
-
-def serve_ui(settings: Settings, config: Path, port: int) -> NoReturn:
-    _enter(settings, config)
-    command = [sys.executable, "-m", "dagster", "dev", "-m", DEFINITIONS, "-h", "127.0.0.1", "-p", str(port)]
-    os.execv(sys.executable, command)
-
-
 def job() -> dg.JobDefinition:
     from linkdesc_assets.definitions import defs
 
     return defs.resolve_job_def("build")
 
 
-def build(settings: Settings, config: Path, languages: Sequence[str], until: str) -> dict[str, dict[str, Any]]:
-    """Materialize `until` and all that it needs, and return each asset's seconds and units of work.
+def build(settings: Settings, config: Path, languages: Sequence[str], until: str) -> tuple[Totals, str]:
+    """Materialize `until` and all that it needs. Returns each asset's seconds and units of work, and what failed.
 
     With `languages`, only their dumps are read, and those of any language that was never built.
     """
-    home = _enter(settings, config)
-    graph = job().asset_layer.asset_graph
-    names = [key.to_user_string() for key in graph.toposorted_asset_keys]
-    if until not in names:
-        raise LinkdescError(f"--until: there is no asset {until!r}; the assets are {', '.join(names)}")
-    if unknown := set(languages) - set(settings.languages):
+    stages = stages_of(settings)
+    if until not in stages:
+        raise LinkdescError(f"--until: there is no asset {until!r}; the assets are {', '.join(stages)}")
+    if unknown := set(languages) - set(settings.partitions):
         raise LinkdescError(f"--language: {min(unknown)!r} is not among the languages in {config}")
-    wanted = {key.to_user_string() for key in dg.AssetSelection.assets(until).upstream().resolve(graph)}
-    runs = [(wanted, settings.languages)]
-    read = settings.languages
+    if settings.execution.executor == "celery":
+        cluster()
+    wanted = {until}
+    for name in reversed(stages):
+        wanted.update(stages[name].inputs if name in wanted else ())
+    runs, read = [(wanted, settings.partitions)], settings.languages
     if languages:
         read = [own for own in read if own in languages or not find(path_of(settings, "articles", own))]
-        runs = [*((wanted & _READ_ONCE, [own]) for own in read), (wanted - _READ_ONCE, settings.languages)]
+        runs = [*((wanted & _READ_ONCE, [own]) for own in read), (wanted - _READ_ONCE, settings.partitions)]
     fetched = [*(read if "dumps" in wanted else []), *({sources.SITELINKS} & wanted)]
     if size := sources.download_size(settings, fetched):
         print(f"Downloading {'at most ' * bool(settings.max_pages)}{size / 1e6:,.1f} MB.", file=sys.stderr)
 
-    lock = FileLock(settings.data_dir / ".build.lock")
+    home, totals, failures = enter(settings, config), Totals(), dict[str, None]()
     try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        print("Waiting for another build of this data folder to end.", file=sys.stderr)
-    totals: dict[str, dict[str, Any]] = {}
-    with lock, dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_TERMINAL)) as instance:
-        for assets, keys in runs:
-            for name, work in _run(instance, assets, keys).items():
-                totals[name] = {field: totals.get(name, {}).get(field, 0) + value for field, value in work.items()}
-    lock.release(force=True)
-    return totals
+        with lock(home):  # two first builds would both create Dagster's tables
+            instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_TERMINAL))
+        with instance:
+            for assets, keys in runs:
+                if assets and not _run(instance, assets, keys, totals, failures):
+                    break
+    except (DBAPIError, sqlite3.Error) as error:
+        failures[f"Dagster cannot keep its history: {' '.join(str(getattr(error, 'orig', error)).split())}"] = None
+    return totals, "; ".join(failures)
 
 
-def _run(instance: dg.DagsterInstance, assets: set[str], languages: Sequence[str]) -> dict[str, dict[str, Any]]:
-    if not assets:
-        return {}
+def _run(
+    instance: dg.DagsterInstance, assets: set[str], languages: Sequence[str], totals: Totals, failures: dict[str, None]
+) -> bool:
+    """Add a run's work to `totals`, and its faults to `failures`. Returns whether all its steps ran."""
+    from linkdesc_assets.assets.jobs import covering
+
     with dg.execute_job(
         dg.reconstructable(job),
         instance,
         asset_selection=[dg.AssetKey(name) for name in assets],
-        tags={"dagster/asset_partition_range_start": languages[0], "dagster/asset_partition_range_end": languages[-1]},
+        tags=covering(languages),
         run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
     ) as result:
+        for event in result.get_asset_materialization_events():
+            made = event.step_materialization_data.materialization
+            if made.partition in (None, languages[0]):  # each partition's event has the counts of all
+                own = totals.setdefault(
+                    made.asset_key.to_user_string(), dict.fromkeys(("seconds", "computed", "cached"), 0)
+                )
+                own.update({field: value + made.metadata[field].value for field, value in own.items()})  # type: ignore[operator]
         for check in result.get_asset_check_evaluations():
-            if not check.passed:
+            if check.passed:
+                continue
+            if check.check_name == SOURCES_READ:
+                failures.update(dict.fromkeys(str(check.description).split("; ")))
+            else:
                 print(f"Check {check.check_name} failed for {check.description}", file=sys.stderr)
-        for event in result.get_step_failure_events():
-            failure = event.step_failure_data
-            if failure.user_failure_data:
-                raise LinkdescError(failure.user_failure_data.description)
-            cause = " ".join((failure.error.cause or failure.error).message.split()) if failure.error else "no reason"
-            raise LinkdescError(f"{event.step_key} failed: {cause} (`linkdesc ui` has the run's log)")
-        if not result.success:
-            raise LinkdescError("the build was stopped; the next one goes on from what is finished")
-        made = [event.step_materialization_data.materialization for event in result.get_asset_materialization_events()]
-    fields = ("seconds", "computed", "cached")
-    return {one.asset_key.to_user_string(): {field: one.metadata[field].value for field in fields} for one in made}
+        failures.update(dict.fromkeys(filter(None, map(_reason, result.get_step_failure_events()))))
+        for event in result.filter_events(lambda event: event.is_job_failure):
+            if error := event.job_failure_data.error:
+                failures[f"the run failed: {_one_line(error)}"] = None
+        if not result.success and not failures:
+            failures["the build was stopped; the next one goes on from what is finished"] = None
+        return result.success
+
+
+def _reason(event: Any) -> str:
+    failure = event.step_failure_data
+    if failure.user_failure_data:
+        return failure.user_failure_data.description
+    if failure.error and SOURCES_READ in failure.error.message:
+        return ""  # the check has said why
+    cause = _one_line(failure.error) if failure.error else "no reason"
+    return f"{event.step_key} failed: {cause} (`linkdesc ui` has the run's log)"
+
+
+def _one_line(error: Any) -> str:
+    while error.cause:
+        error = error.cause
+    return " ".join(error.message.split())

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 
 from linkdesc_assets.descriptions.words import display_words
 from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.settings import DescriptionSettings
+from linkdesc_assets.sections import DescriptionSettings
 from linkdesc_assets.store.schemas import DESCRIPTIONS, MENTION_DESCRIPTIONS, MENTIONS, VOCABULARY
 
 VERSION = 1
@@ -39,8 +39,7 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
         english.update(re.findall(r"[^\W\d]+", answer.mention["text"].lower()))
         np.add.at(mass, answer.tokens, answer.probabilities)
     ids = np.argsort(-mass, kind="stable")[: min(settings.vocabulary, np.count_nonzero(mass))]
-    place = np.full(size, -1)
-    place[ids] = np.arange(len(ids))
+    describe = describing(ids, size, settings.tokens)
 
     tokenizer = Tokenizer.from_file(str(features / "tokenizer.json"))
     tokens = [tokenizer.id_to_token(token) or "" for token in ids]
@@ -52,16 +51,6 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
     ]
     pq.write_table(pa.table(vocabulary, schema=VOCABULARY), out / "vocabulary.parquet")
 
-    def describe(group: list[Answer]) -> dict[str, Any]:
-        rows = np.repeat(np.arange(len(group)), [len(answer.tokens) for answer in group])
-        indices, columns = np.unique(place[np.concatenate([answer.tokens for answer in group])], return_inverse=True)
-        dense = np.zeros((len(group), len(indices)), np.float32)
-        np.add.at(dense, (rows, columns), np.concatenate([answer.probabilities for answer in group]))
-        dense[:, indices < 0] = 0
-        mean = dense.mean(0)
-        top = np.argsort(-mean, kind="stable")[: min(settings.tokens, np.count_nonzero(mean))]
-        return {"indices": indices[top], "mean": mean[top], "std": dense[:, top].std(0), "count": len(group)}
-
     mentions = _write(out / "mentions.parquet", MENTION_DESCRIPTIONS, (a.mention | describe([a]) for a in answers()))
     groups = groupby(answers(), lambda answer: answer.mention["item"])
     concepts = ({"item": item} | describe(list(group)) for item, group in groups if item is not None)
@@ -71,6 +60,24 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
         "vocabulary": len(ids),
         "share_of_mass_in_vocabulary": float(mass[ids].sum() / mass.sum()),
     }
+
+
+def describing(ids: np.ndarray, size: int, tokens: int) -> Callable[[list[Answer]], dict[str, Any]]:
+    """A function from some mentions' answers to their description, over the teacher's tokens `ids`."""
+    place = np.full(size, -1)
+    place[ids] = np.arange(len(ids))
+
+    def describe(group: list[Answer]) -> dict[str, Any]:
+        rows = np.repeat(np.arange(len(group)), [len(answer.tokens) for answer in group])
+        indices, columns = np.unique(place[np.concatenate([answer.tokens for answer in group])], return_inverse=True)
+        dense = np.zeros((len(group), len(indices)), np.float32)
+        np.add.at(dense, (rows, columns), np.concatenate([answer.probabilities for answer in group]))
+        dense[:, indices < 0] = 0
+        mean = dense.mean(0)
+        top = np.argsort(-mean, kind="stable")[: min(tokens, np.count_nonzero(mean))]
+        return {"indices": indices[top], "mean": mean[top], "std": dense[:, top].std(0), "count": len(group)}
+
+    return describe
 
 
 def answers_of(features: Path, size: int, temperature: float) -> Iterator[Answer]:

@@ -1,67 +1,87 @@
 """The teacher's features for a table of mentions: from the cache, and from the teacher for what the cache lacks."""
 
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
+from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.pretrained import Pretrained
 from linkdesc_assets.progress import progress
-from linkdesc_assets.settings import TeacherSettings
+from linkdesc_assets.sections import TeacherSettings
 from linkdesc_assets.spans import Mention
-from linkdesc_assets.store.schemas import MENTIONS
+from linkdesc_assets.store.schemas import MENTIONS, TEACHER_CACHE
 from linkdesc_assets.store.sql import database
 
 VERSION = 1
-PROMPTS_A_SHARD = {"cpu": 2048, "cuda": 32_768}  # the most work that a crash loses
 
 
-def write_features(
-    mentions: Path, out: Path, cache_root: Path, model: Pretrained, settings: TeacherSettings, workers: int
-) -> dict[str, Any]:
-    """Write the file `out`: each mention with its answers to all prompts, sorted by item."""
-    from linkdesc_assets.descriptions.teacher import Teacher
-    from linkdesc_assets.hardware import pick_device, pick_dtype
+@dataclass(frozen=True)
+class Features:
+    """Only `answer` needs torch or a GPU."""
 
-    device = pick_device()
-    dtype = pick_dtype(settings.precision, device)
-    precision = str(dtype).removeprefix("torch.")
-    cache = TeacherCache(cache_root, revision=model.revision, top_k=settings.top_k, precision=precision)
-    shards = cache.shards()
-    prompts = range(len(settings.prompts))
-    with tempfile.TemporaryDirectory(dir=out.parent) as folder:
-        scratch = Path(folder)
-        keyed, missing = scratch / "keyed.parquet", scratch / "missing.parquet"
-        _write_keys(mentions, settings.prompts, keyed)
-        with database(scratch, workers, keyed=[keyed]) as db:
-            db.execute("CREATE TABLE known (key VARCHAR)")
-            if shards:
-                db.execute("INSERT INTO known SELECT key FROM read_parquet(?)", [list(map(str, shards))])
-            db.execute("""
-                CREATE VIEW unknown AS
-                FROM (SELECT *, unnest(keys) AS key, generate_subscripts(keys, 1) - 1 AS prompt FROM keyed)
-                ANTI JOIN known USING (key)
-            """)
-            count = "SELECT count(DISTINCT (item, keys)) FROM {}"
-            total, computed = (db.sql(count.format(table)).fetchall()[0][0] for table in ("keyed", "unknown"))
-            db.sql(
+    cache_root: Path
+    model: Pretrained
+    settings: TeacherSettings
+    workers: int
+
+    @property
+    def cache(self) -> TeacherCache:
+        return TeacherCache(self.cache_root, self.model.revision, self.settings.top_k)
+
+    def find_missing(self, mentions: Path, folder: Path) -> int:
+        """Write the questions that the cache lacks into `folder`, a file to a shard, and count their mentions."""
+        with self._joined(mentions, folder) as db:
+            db.execute(
+                """
+                CREATE TABLE unknown AS
+                FROM (SELECT *, unnest(keys) AS key, unnest(?) AS prompt FROM keyed) ANTI JOIN stored USING (key)
+                """,
+                [self.settings.prompts],
+            )
+            missing = db.sql(
                 'SELECT DISTINCT key, prompt, text, "start", "end" FROM unknown ORDER BY prompt, length(text), key'
-            ).write_parquet(str(missing))
-        if computed:
-            teacher = Teacher(model, settings.top_k, device, dtype)
-            source = pq.ParquetFile(missing)
-            with progress(desc="teacher", total=source.metadata.num_rows, unit=" prompts") as bar:
-                for batch in source.iter_batches(PROMPTS_A_SHARD[device.type]):
-                    rows = zip(*batch.drop_columns("key").to_pydict().values(), strict=True)
-                    answers = teacher.answer([(settings.prompts[prompt], Mention(*rest)) for prompt, *rest in rows])
-                    shards.append(cache.add(batch["key"], answers))
-                    bar.update(len(batch))
-        with database(scratch, workers, keyed=[keyed]) as db:
-            # Two builds that share a cache can both have stored a key.
-            db.read_parquet(sorted(set(map(str, shards))), filename=True).create_view("stored")
+            )
+            for number, shard in enumerate(missing.to_arrow_reader(self.settings.shard)):
+                pq.write_table(pa.table(shard), folder / f"{number:06}.parquet")
+            return db.sql("SELECT count(DISTINCT (item, keys)) FROM unknown").fetchall()[0][0]
+
+    def answer(self, shards: Sequence[Path]) -> None:
+        """Move each shard of questions into the cache, with its answers. One that is gone is finished."""
+        if not (shards := [shard for shard in shards if shard.exists()]):
+            return
+        import torch
+
+        from linkdesc_assets.descriptions.teacher import Teacher
+        from linkdesc_assets.hardware import pick_device, pick_dtype
+
+        dtype = pick_dtype(self.settings.precision, device := pick_device())
+        teacher = Teacher(self.model, self.settings.top_k, device, dtype)
+        total = sum(pq.read_metadata(shard).num_rows for shard in shards)
+        with progress(desc="teacher", total=total, unit=" prompts") as bar:
+            for shard in shards:
+                table = pq.read_table(shard)
+                rows = zip(*table.drop_columns("key").to_pydict().values(), strict=True)
+                answers = teacher.answer([(prompt, Mention(*rest)) for prompt, *rest in rows])
+                self.cache.add("bf16" if dtype == torch.bfloat16 else "fp32", table["key"], answers)
+                shard.unlink(missing_ok=True)
+                bar.update(len(table))
+
+    def write(self, mentions: Path, out: Path) -> dict[str, Any]:
+        """Write the file `out`: each mention with its answers to all prompts, sorted by item."""
+        with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+            computed = self.find_missing(mentions, Path(scratch))
+            self.answer(sorted(Path(scratch).iterdir()))
+        prompts = range(len(self.settings.prompts))
+        with self._joined(mentions, out.parent) as db:
+            # A key can be stored twice: in both precisions, or by two builds that share the cache.
             db.sql(f"""
                 WITH once AS (SELECT key, min(filename) AS filename FROM stored GROUP BY key),
                 cache AS NOT MATERIALIZED (SELECT key, answers FROM stored SEMI JOIN once USING (key, filename))
@@ -70,7 +90,21 @@ def write_features(
                 {" ".join(f"JOIN cache p{n} ON p{n}.key = keys[{n + 1}]" for n in prompts)}
                 ORDER BY item, text, "start", "end"
             """).write_parquet(str(out), compression="zstd", row_group_size=8192)
-    return {"rows": total, "computed": computed, "cached": total - computed, "precision": precision}
+            [(total,)] = db.sql("SELECT count(DISTINCT (item, keys)) FROM keyed").fetchall()
+        if pq.read_metadata(out).num_rows != total:
+            raise LinkdescError("part of the teacher's cache went away while it was read: build again")
+        return {"rows": total, "computed": computed}
+
+    @contextmanager
+    def _joined(self, mentions: Path, scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection with `keyed`, the mentions and their keys, and `stored`, the cache."""
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            _write_keys(mentions, self.settings.prompts, keyed := Path(folder, "keyed.parquet"))
+            pq.write_table(TEACHER_CACHE.empty_table(), nothing := Path(folder, "nothing.parquet"))
+            with database(scratch, self.workers, keyed=[keyed]) as db:
+                shards = self.cache.shards(self.settings.precision) or [nothing]
+                db.read_parquet(list(map(str, shards)), filename=True).create_view("stored")
+                yield db
 
 
 def _write_keys(mentions: Path, prompts: list[str], out: Path) -> None:

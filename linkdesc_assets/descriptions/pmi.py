@@ -23,7 +23,6 @@ from linkdesc_assets.store.schemas import CONCEPTS, DESCRIPTIONS, VOCABULARY
 from linkdesc_assets.store.sql import database
 
 VERSION = 1
-MIN_COUNT = 5  # a lower floor lets in stray fragments, and a higher one function words
 BATCH = 256  # pages
 _SIZES = pa.schema([("title", pa.string()), ("tokens", pa.int32())])
 

@@ -8,9 +8,10 @@ import torch
 from torch.nn import functional
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.hardware import Shrinking, split
 from linkdesc_assets.packing import encode
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
-from linkdesc_assets.settings import MASK
+from linkdesc_assets.sections import MASK
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.schemas import TEACHER_CACHE
 from linkdesc_assets.tokens import Tokens, token_limit
@@ -23,6 +24,10 @@ class Teacher:
     def __init__(self, model: Pretrained, top_k: int, device: torch.device, dtype: torch.dtype) -> None:
         network, tokenizer = load_masked_lm(model)
         self.dense, self.norm, decoder = head_parts(network)
+        if self.dense is None:
+            raise LinkdescError(
+                f"a {network.config.model_type} model cannot teach: use one of BERT's or RoBERTa's kind"
+            )
         # Shifting every row alike changes no probability, and brings logits near zero, where bf16 is precise.
         self.weight = (decoder.weight - decoder.weight.mean(0)).detach().to(device, dtype)
         self.bias = decoder.bias.detach().to(device, copy=True)
@@ -32,11 +37,16 @@ class Teacher:
         self.tokens = Tokens(tokenizer.backend_tokenizer, token_limit(network.config))
         self.mask, self.mask_id = tokenizer.mask_token, tokenizer.mask_token_id
         self.top_k = min(top_k, len(self.weight) - 1)
-        self.device = device
+        self.device, self.shrinking = device, Shrinking()
 
-    @torch.inference_mode()
     def answer(self, questions: Sequence[tuple[str, Mention]]) -> pa.Array:
         """For each prompt and mention, the top tokens at each of the prompt's masks."""
+        return self.shrinking.fit(
+            lambda pieces: pa.concat_arrays(map(self._answer, split(questions, pieces))), len(questions)
+        )
+
+    @torch.inference_mode()
+    def _answer(self, questions: Sequence[tuple[str, Mention]]) -> pa.Array:
         rows = self._encode(questions)
         masks = np.cumsum([0, *(prompt.count(MASK) for prompt, _ in questions)])
         states = torch.empty(masks[-1], self.dense.in_features, device=self.device)

@@ -14,7 +14,7 @@ import torch
 from scipy import sparse
 
 from linkdesc_assets.descriptions.aggregate import answers_of
-from linkdesc_assets.descriptions.features import write_features
+from linkdesc_assets.descriptions.features import Features
 from linkdesc_assets.hardware import pick_device, pick_dtype
 from linkdesc_assets.inference.reader import chunks
 from linkdesc_assets.pretrained import Pretrained
@@ -40,7 +40,7 @@ class Priors(NamedTuple):
 def anchor_priors(training: Corpus, anchors: Sequence[str], languages: Sequence[str]) -> Priors:
     table = training.query(
         f"""
-        SELECT given, language, if(span.concept, span.item, {NO_ITEM}) AS item, count(*)
+        SELECT given, language, if(span.item IN (FROM known), span.item, {NO_ITEM}) AS item, count(*)
         FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
         JOIN wanted ON lower(given) = lower(text[span.start + 1 : span."end"]) GROUP BY ALL ORDER BY ALL
         """,
@@ -97,7 +97,7 @@ class PromptedTeacher:
         with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
             questions, features = Path(scratch, "mentions.parquet"), Path(scratch, "features.parquet")
             pq.write_table(pa.Table.from_pylist(rows, MENTIONS), questions)
-            write_features(questions, features, self.settings.teacher_cache, self.model, teacher, self.settings.workers)
+            Features(self.settings.teacher_cache, self.model, teacher, self.settings.workers).write(questions, features)
             _, tokens, probabilities = zip(
                 *answers_of(features, size, self.settings.descriptions.temperature), strict=True
             )

@@ -16,10 +16,15 @@ def collapse_check(reader: Reader, reading: Reading, places: np.ndarray) -> dict
     states, places, targets = reading.states[places >= 0], places[places >= 0], reader.articles.descriptions
     overlap, _, tops = description_scores(lambda rows: head_words(reader.student, states[rows]), targets, places)
     constant = constant_scores(targets, places, len(reader.vocabulary))[0].mean()
-    alike = np.unique(np.sort(tops), axis=0, return_counts=True)[1].max() / len(tops)
+    alike = share_alike(tops)
     faults = []
     if not overlap.mean() >= constant + LEAST_GAIN:
         faults.append(f"its top-10 overlap of {overlap.mean():.3f} does not beat one constant answer's {constant:.3f}")
     if alike > MOST_ALIKE:
         faults.append(f"it gives {alike:.0%} of spans the same answer")
-    return {"overlap": float(overlap.mean()), "constant": float(constant), "alike": float(alike), "faults": faults}
+    return {"overlap": float(overlap.mean()), "constant": float(constant), "alike": alike, "faults": faults}
+
+
+def share_alike(tops: np.ndarray) -> float:
+    """The share of spans that have the commonest set of top tokens."""
+    return float(np.unique(np.sort(tops), axis=0, return_counts=True)[1].max() / len(tops))

@@ -27,8 +27,9 @@ def figure(
     values: np.ndarray,
     counted: np.ndarray | None = None,
     groups: np.ndarray | None = None,
+    totals: np.ndarray | None = None,
 ) -> list[Figure]:
-    """The mean of the values that are `counted`, or no figure if none is.
+    """The mean of the values that are `counted`, or their sum over that of `totals`. No figure if none is counted.
 
     The 95% interval is a bootstrap over `groups`: links of one page are far from independent.
     """
@@ -36,7 +37,7 @@ def figure(
     if not kept.any():
         return []
     _, owners = np.unique(np.flatnonzero(kept) if groups is None else groups[kept], return_inverse=True)
-    sums, sizes = np.bincount(owners, values[kept]), np.bincount(owners)
+    sums, sizes = np.bincount(owners, values[kept]), np.bincount(owners, None if totals is None else totals[kept])
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
     low, high = np.quantile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975]).round(4).tolist()

@@ -77,7 +77,7 @@ class LinkTest:
 
         vectors = np.vstack([reading.links.vectors[self.sampled], describer.read(self.gallery).vectors])
         figures += self.origins.take(self.sampled).figures(NEAREST, name, self.nearest(vectors))
-        return figures, self._worst(links, reader.articles.titles)
+        return figures, self.worst(links, reader.articles.titles)
 
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
         targets, size = self.targets.descriptions, len(self.targets.vocabulary)
@@ -121,7 +121,7 @@ class LinkTest:
         ):
             yield from self.origins.figures(measure, system, right, self.to_concept & counted)
 
-    def _worst(self, links: Links, titles: Sequence[str]) -> list[dict[str, Any]]:
+    def worst(self, links: Links, titles: Sequence[str]) -> list[dict[str, Any]]:
         wrong = np.flatnonzero(self.to_concept & (links.places != self.right))
         return [
             {

@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from linkdesc_assets.evaluation import links, plots
-from linkdesc_assets.evaluation.figures import ALL, Figure
+from linkdesc_assets.evaluation import links, other_targets, plots
+from linkdesc_assets.evaluation.figures import ALL, OTHERS, Figure
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "templates"),
@@ -31,8 +31,23 @@ _NOTES = {
     links.FOUND_RECALL: "With no marks: how many links to concepts are found, with their exact span and article.",
     links.NEAREST: f"No aliases: a sample of links against the concepts in that sample, each the mean of "
     f"{links.GALLERY_MENTIONS} training mentions. The backbone is at its best layer.",
+    other_targets.JACCARD: "Between the 50 likeliest tokens and the article's PMI description, as summed intersections "
+    "over summed unions, on English links. An anchor with no commonest article gets the constant answer.",
+    other_targets.PAIR_OVERLAP: "On the nouns of held-out translations: the head's answer against the teacher's for "
+    "the English noun, both over the descriptions' vocabulary.",
+    other_targets.PAIR_KL: "On the same nouns. Lower is better.",
 }
-_PLOTTED = (links.OVERLAP, links.ACCURACY, links.UNSEEN, links.AMBIGUOUS, links.PRECISION, links.NEAREST)
+_ALWAYS_SHOWN = ("targets", "backbone", "loss", "steps")
+_PLOTTED = (
+    links.OVERLAP,
+    links.ACCURACY,
+    links.UNSEEN,
+    links.AMBIGUOUS,
+    links.PRECISION,
+    links.NEAREST,
+    other_targets.JACCARD,
+    other_targets.PAIR_OVERLAP,
+)
 
 
 def _tables(figures: Iterable[Figure]) -> list[dict[str, Any]]:
@@ -47,26 +62,33 @@ def _tables(figures: Iterable[Figure]) -> list[dict[str, Any]]:
 
 
 def report_page(report: dict[str, Any]) -> str:
-    overall = [one for one in report["figures"] if one["subset"] == ALL]
+    overall = [one for one in report["figures"] if one["subset"] == ALL or one["measure"] == other_targets.JACCARD]
     panels = {measure: own for measure in _PLOTTED if (own := [one for one in overall if one["measure"] == measure])}
     pictures = {
         "comparison": plots.comparison_plot(panels, list(report["experiments"])),
         "training": plots.training_plot({name: own["history"] for name, own in report["experiments"].items()}),
     }
     pictures = {name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()}
+    first, *rest = (own["settings"] for own in report["experiments"].values())
+    differing = [key for key in first if key in _ALWAYS_SHOWN or any(own[key] != first[key] for own in rest)]
     return _TEMPLATES.get_template("report.html.jinja").render(
-        report, tables=_tables(report["figures"]), pictures=pictures
+        report, differing=differing, tables=_tables(report["figures"]), pictures=pictures
     )
 
 
-def model_card(report: dict[str, Any], experiment: str, added: list[str]) -> str:
+def card_facts(report: dict[str, Any], experiment: str) -> dict[str, Any]:
+    """What a model's card takes from the report. A user's own probes stay out of a folder that may be shared."""
     others = set(report["experiments"]) - {experiment}
+    by_language = {OTHERS, *report["data"]["languages"]}
     figures = [
         one
         for one in report["figures"]
-        if one["system"].partition(",")[0] not in others and (one["subset"] == ALL or one["measure"] not in _NOTES)
+        if one["system"].partition(",")[0] not in others
+        and not (one["subset"] in by_language and one["measure"] in _NOTES)
     ]
-    own = report["experiments"][experiment]
-    return _TEMPLATES.get_template("card.md.jinja").render(
-        report, name=experiment, own=own, figures=figures, added=added
-    )
+    own = {field: report["experiments"][experiment][field] for field in ("settings", "articles")}
+    return {"name": experiment, "data": report["data"], "own": own, "figures": figures}
+
+
+def model_card(facts: dict[str, Any], added: list[str]) -> str:
+    return _TEMPLATES.get_template("card.md.jinja").render(facts, added=added)

@@ -25,11 +25,12 @@ def training_plot(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str
     ):
         for color, (name, history) in enumerate(histories.items()):
             steps = [point["step"] for point in history]
-            for prefix, style, label in (("", ":", "training"), ("valid_", "o-", "validation")):
+            for prefix, style, label in (("", ":", None), ("valid_", "o-", name or None)):
                 values = [point[prefix + field] for point in history]
-                axes.plot(steps, values, style, color=f"C{color}", markersize=3, label=f"{name} {label}".strip())
-        axes.set(title=title, xlabel="step")
-    axes.legend(frameon=False)
+                axes.plot(steps, values, style, color=f"C{color}", markersize=3, label=label)
+        axes.set(title=title, xlabel="step (dotted: training, solid: validation)")
+    if len(histories) > 1:
+        axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return _svg(canvas)
 
 

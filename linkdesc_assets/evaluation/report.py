@@ -7,6 +7,7 @@ from linkdesc_assets.evaluation.baselines import TEACHER, Backbone, PromptedTeac
 from linkdesc_assets.evaluation.benchmarks import Subsets, score_model, score_vectors
 from linkdesc_assets.evaluation.figures import Figure
 from linkdesc_assets.evaluation.links import LinkTest
+from linkdesc_assets.evaluation.other_targets import PairTest, PmiTest
 from linkdesc_assets.evaluation.probes import TOP_WORDS, Probe
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.pretrained import locate
@@ -15,30 +16,36 @@ from linkdesc_assets.store.artifacts import Artifact
 
 def measure(
     models: Mapping[str, Artifact],
-    test: LinkTest,
+    tests: Mapping[str, LinkTest],
+    pairs: PairTest | None,
     teacher: PromptedTeacher,
     probes: Sequence[Probe],
     benchmarks: Mapping[str, Subsets],
 ) -> dict[str, Any]:
-    """One model is in memory at a time."""
+    """Models of the same descriptions share one of the `tests`. One model is in memory at a time."""
     figures: list[Figure] = []
-    experiments = {}
+    experiments, backbones = {}, {}
     for name, model in models.items():
         describer = Describer.load(model.path)
-        own, worst = test.score(name, describer)
+        own, worst = tests[name].score(name, describer)
         figures += own
+        if not isinstance(tests[name], PmiTest):
+            figures += pairs.score(name, describer) if pairs else []
+            backbones[model.info["settings"]["backbone"]] = tests[name]
         for benchmark, subsets in benchmarks.items():
             figures += score_model(describer, benchmark, subsets, name)
-        facts = {field: model.info[field] for field in ("settings", "history", "best_step", "collapse")}
+        facts = {field: model.info[field] for field in ("settings", "articles", "history", "best_step", "collapse")}
         experiments[name] = facts | {"probes": run_probes(describer, probes), "worst": worst}
         del describer
-    for name in dict.fromkeys(model.info["settings"]["backbone"] for model in models.values()):
+    for name, test in backbones.items():
         backbone = Backbone(name, locate(name))
         figures += test.backbone(backbone)
         for benchmark, subsets in benchmarks.items():
             figures += score_vectors(backbone.vectors, benchmark, subsets, backbone.name)
         del backbone
-    figures += test.baselines(teacher)
+    for test in dict.fromkeys(tests.values()):
+        figures += test.baselines(teacher)
+    figures += pairs.baselines() if pairs else []
     for benchmark, subsets in benchmarks.items():
         figures += score_vectors(lambda mentions: [teacher.vectors(mentions)], benchmark, subsets, TEACHER)
     return {"figures": figures, "experiments": experiments}

@@ -23,6 +23,8 @@ def qid_of(item: int) -> str | None:
 class Articles:
     """`table` and `vectors` have a row for each article, in the order of their items."""
 
+    FILES = ("articles.parquet", "aliases.parquet", "articles.safetensors")
+
     def __init__(self, table: pa.Table, vectors: torch.Tensor, aliases: pa.Table) -> None:
         self.table, self.vectors, self.aliases = table, vectors, Aliases(aliases)
         self.items: np.ndarray = table["item"].to_numpy()

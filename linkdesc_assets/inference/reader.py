@@ -103,8 +103,9 @@ class Reader:
         )
 
     def save(self, folder: Path) -> None:
-        for part in (self.student, self.articles, self.calibration):
-            part.save(folder)
+        """All but the student, which is saved as its training ends."""
+        self.articles.save(folder)
+        self.calibration.save(folder)
         pq.write_table(self.vocabulary, folder / "vocabulary.parquet")
 
     def read(self, texts: Sequence[Marked], languages: Sequence[str]) -> Reading:

@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from linkdesc_assets.errors import LinkdescError
+
 
 class Wording:
     def __init__(self, vocabulary: pa.Table) -> None:
@@ -35,3 +37,15 @@ def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
     count = min(count, scores.shape[1])
     best = np.argpartition(-scores, count - 1)[:, :count]
     return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1), kind="stable"), 1)
+
+
+def without_generic(vocabulary: pa.Table, count: int, mass: float) -> pa.Table:
+    """The vocabulary, showing no word of its `count` commonest tokens, nor of those that make up the share `mass`."""
+    background, words = vocabulary["background"].to_numpy(), vocabulary["word"].to_pylist()
+    order = np.argsort(-background, kind="stable")
+    before = np.cumsum(background[order]) - background[order]
+    generic = {words[token] for token in order[: max(count, np.count_nonzero(before < mass))]}
+    if (count or mass) and not set(words) - generic - {None}:
+        raise LinkdescError(f"drop_common and drop_mass leave no word of the {len(words):,} tokens: lower them")
+    shown = pa.array([None if word in generic else word for word in words], pa.string())
+    return vocabulary.set_column(vocabulary.column_names.index("word"), "word", shown)

@@ -1,1 +1,1 @@
-"""One function for each asset: it fingerprints the inputs and, on a miss, calls the code that does the work."""
+"""For each asset a function that gives its recipe: its place, its inputs, and the code to call when they change."""

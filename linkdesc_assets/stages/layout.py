@@ -1,27 +1,62 @@
-"""Where each asset lives in the data folder."""
+"""Where each asset lives in the data folder, and which languages are there to build on."""
 
 from pathlib import Path
 
+from filelock import FileLock
+
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.store.artifacts import Artifact, find
+from linkdesc_assets.store.artifacts import Artifact, Recipe, find
 
 
 def path_of(settings: Settings, asset: str, key: str = "") -> Path:
-    """`key` is a language or an experiment."""
+    """`key` is a language, an experiment or a tokenizer."""
     return settings.data_dir / ("model" if asset == "published_model" else asset) / key
+
+
+def build_lock(settings: Settings) -> FileLock:
+    """Held by the one build or prune that may change the data folder."""
+    return FileLock(settings.data_dir / ".build.lock")
+
+
+def label(asset: str, key: str) -> str:
+    return f"{asset}[{key}]" if key else asset
 
 
 def need(settings: Settings, asset: str, key: str = "") -> Artifact:
     """An input. Dagster runs a step even when what it depends on was never built, so each step checks."""
     if artifact := find(path_of(settings, asset, key)):
         return artifact
-    raise LinkdescError(f"{asset}{f'[{key}]' if key else ''} is not built yet: materialize it first")
+    raise LinkdescError(f"{label(asset, key)} is not built yet: materialize it first")
+
+
+def need_current(recipe: Recipe, asset: str, key: str = "") -> Artifact:
+    if artifact := recipe.current():
+        return artifact
+    raise LinkdescError(
+        f"{label(asset, key)} is {'out of date' if find(recipe.path) else 'not built yet'}: materialize it first"
+    )
 
 
 def need_all(settings: Settings, asset: str) -> dict[str, Artifact]:
-    return {language: need(settings, asset, language) for language in settings.languages}
+    return {language: need(settings, asset, language) for language in languages(settings)}
 
 
 def digests(artifacts: dict[str, Artifact]) -> dict[str, str]:
     return {key: artifact.digest for key, artifact in artifacts.items()}
+
+
+def failure_file(settings: Settings, asset: str, key: str) -> Path:
+    """It exists, and holds the reason, from a failed attempt to read a source until one that works."""
+    return settings.data_dir / "failures" / f"{asset}.{key}.txt"
+
+
+def languages(settings: Settings, asset: str = "articles") -> list[str]:
+    """All but those that failed and have no last good `asset`. Nothing works without English."""
+    return [
+        language
+        for language in settings.languages
+        if language == "en"
+        or not any(failure_file(settings, source, language).exists() for source in {"dumps", asset})
+        or find(path_of(settings, asset, language))
+    ]

@@ -1,112 +1,121 @@
-"""The stages that train and measure models. They import torch only when there is work to do."""
+"""The stage that trains models. It imports torch only when there is work to do."""
 
-import json
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.evaluation.benchmark_files import read_benchmark
-from linkdesc_assets.evaluation.probes import load_probes
 from linkdesc_assets.pretrained import locate
-from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
-from linkdesc_assets.stages import text
-from linkdesc_assets.stages.layout import digests, need, need_all, path_of
-from linkdesc_assets.store.artifacts import Artifact, build
+from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages import teaching, text
+from linkdesc_assets.stages.layout import digests, languages, need, need_current, path_of
+from linkdesc_assets.store.artifacts import Artifact, Recipe, fingerprint
 from linkdesc_assets.student.examples import Corpus, Inputs
+from linkdesc_assets.tracking import Profile, Tracker
 
 TRAINING_VERSION = 1
 CALIBRATION_VERSION = 1
-REPORT_VERSION = 1
+AFTER_TRAINING = {"vector_mentions", "calibration_rows", "drop_common", "drop_mass"}
 
 
-def _datasets(settings: Settings, split: str) -> dict[str, Artifact]:
-    """Brought up to date: backfilling one language changes the concepts, and so the labels of all the others."""
-    return {language: text.dataset(settings, language, split) for language in settings.languages}
+def refresh_datasets(settings: Settings, *splits: str) -> None:
+    """Backfilling one language changes the concepts, and so the labels of all the others."""
+    for split in splits:
+        for language in languages(settings):
+            text.dataset(settings, language, split).build()
 
 
-def _corpus(settings: Settings, datasets: dict[str, Artifact], scratch: Path) -> Corpus:
-    return Corpus([file for dataset in datasets.values() for file in dataset.files()], scratch, settings.workers)
+class Material:
+    """The artifacts that an experiment is trained and tested on. PMI has concepts of its own, and English only."""
 
+    def __init__(self, settings: Settings, experiment: str) -> None:
+        self.settings, self.own = settings, settings.experiments[experiment]
+        if self.own.targets == "pmi":
+            key = teaching.tokenizer_key(self.own.backbone)
+            self.descriptions = need_current(teaching.pmi_descriptions(settings, key), "pmi_descriptions", key)
+            self.concepts, self.languages = self.descriptions, ["en"]
+        else:
+            self.descriptions, self.concepts = need(settings, "article_descriptions"), need(settings, "concepts")
+            self.languages = languages(settings)
+            if self.descriptions.info["concepts"] != self.concepts.digest:
+                raise LinkdescError(
+                    "the concepts have changed: materialize teacher_features and article_descriptions first"
+                )
+        self.pairs = sentence_pairs(settings) if self.own.targets == "pairs" else {}
 
-def training_inputs(settings: Settings, scratch: Path) -> Inputs:
-    return Inputs(
-        _corpus(settings, _datasets(settings, "train"), scratch),
-        _corpus(settings, _datasets(settings, "valid"), scratch),
-        need(settings, "article_descriptions").path,
-        need(settings, "concepts").path / text.CONCEPTS,
-        {language: artifact.path / text.TITLES for language, artifact in need_all(settings, "title_map").items()},
-    )
+    def by_language(self, asset: str) -> dict[str, Artifact]:
+        return {language: need(self.settings, asset, language) for language in self.languages}
 
+    def corpus(self, split: str, scratch: Path) -> Corpus:
+        files = [file for dataset in self.by_language(f"{split}_dataset").values() for file in dataset.files()]
+        return Corpus(files, self.concepts.path / text.CONCEPTS, scratch, self.settings.workers)
 
-def trained_model(settings: Settings, experiment: str) -> Artifact:
-    own = settings.experiments[experiment]
-    descriptions, concepts = need(settings, "article_descriptions"), need(settings, "concepts")
-    if descriptions.info["concepts"] != concepts.digest:
-        raise LinkdescError("the concepts have changed: materialize teacher_features and article_descriptions first")
-    titles, training, validation = (
-        need_all(settings, "title_map"),
-        _datasets(settings, "train"),
-        _datasets(settings, "valid"),
-    )
-    backbone = locate(own.backbone)
-    data = [descriptions.digest, digests(training), digests(validation), backbone.revision]
-    student_inputs = [TRAINING_VERSION, data, own.model_dump(exclude={"vector_mentions", "calibration_rows"})]
-
-    def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.student.experiment import write_model, write_student
-
-        # The student is kept on its own, so that indexing and calibrating it again does not train it again.
-        inputs = training_inputs(settings, out)
-        train = partial(write_student, inputs=inputs, backbone=backbone, settings=own)
-        student = build(path_of(settings, "students", experiment), student_inputs, train)
-        return write_model(out, student, inputs, own) | {
-            "settings": own.model_dump(),
-            "descriptions": descriptions.digest,
-        }
-
-    inputs = [CALIBRATION_VERSION, student_inputs, digests(titles), own.model_dump()]
-    return build(path_of(settings, "trained_model", experiment), inputs, write)
-
-
-def evaluation_report(settings: Settings) -> Artifact:
-    models = {name: need(settings, "trained_model", name) for name in settings.experiments}
-    descriptions, tests = need(settings, "article_descriptions"), _datasets(settings, "test")
-    if stale := [name for name, model in models.items() if model.info["descriptions"] != descriptions.digest]:
-        raise LinkdescError(
-            f"the descriptions have changed since {stale[0]} was trained: materialize trained_model first"
+    def inputs(self, scratch: Path) -> Inputs:
+        return Inputs(
+            self.corpus("train", scratch),
+            self.corpus("valid", scratch),
+            self.descriptions.path,
+            {language: own.path / text.TITLES for language, own in self.by_language("title_map").items()},
+            {language: own.path for language, own in self.pairs.items()},
+            self.settings.descriptions,
         )
-    probes = load_probes(settings.evaluation.probes)
-    benchmarks = {str(kind): read_benchmark(kind, path) for kind, path in settings.evaluation.benchmarks.items()}
-    dumps, articles = need_all(settings, "dumps"), need_all(settings, "articles")
-    data = {
-        "languages": {
-            language: {"snapshot": dumps[language].info["snapshot"], "articles": articles[language].info["articles"]}
-            for language in settings.languages
-        },
-        "sitelinks": need(settings, "sitelinks").info["snapshot"],
-        "sample": settings.mirror == SAMPLE_MIRROR,
-        "concepts": descriptions.info["rows"],
-        "teacher": settings.teacher.model_dump(),
+
+    def student_inputs(self) -> list[Any]:
+        datasets = [digests(self.by_language(f"{split}_dataset")) for split in ("train", "valid")]
+        data = [self.descriptions.digest, datasets, digests(self.pairs), locate(self.own.backbone).revision]
+        return [TRAINING_VERSION, data, self.own.model_dump(exclude={"backbone", *AFTER_TRAINING})]
+
+
+def sentence_pairs(settings: Settings) -> dict[str, Artifact]:
+    return {
+        language: need_current(teaching.sentence_pairs(settings, language), "sentence_pairs", language)
+        for language in sorted(settings.pairs.files)
     }
 
+
+def checkpoint_folder(settings: Settings, experiment: str, student_inputs: list[Any]) -> Path:
+    return path_of(settings, "checkpoints", f"{experiment}@{fingerprint(student_inputs)[:16]}")
+
+
+def tracker(settings: Settings, experiment: str, run: str) -> Tracker:
+    chosen = settings.wandb.profiles.get(settings.wandb.profile)
+    profile = Profile(**chosen.model_dump()) if chosen else None
+    return Tracker(
+        profile, settings.data_dir / "tracking", run, experiment, settings.experiments[experiment].model_dump()
+    )
+
+
+def trained_model(settings: Settings, name: str) -> Recipe:
+    material = Material(settings, name)
+    own, student_inputs = material.own, material.student_inputs()
+    run = fingerprint(name, student_inputs)[:16]
+
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.evaluation import baselines, figures, links, pages, report
-        from linkdesc_assets.student.targets import Targets
+        from linkdesc_assets.student.experiment import Experiment
 
-        corpus = _corpus(settings, tests, out)
-        if not corpus.sample(1, concepts_only=True):
-            raise LinkdescError("no test page links to a concept: read more pages, or raise datasets.holdout")
-        training = _corpus(settings, _datasets(settings, "train"), out)
-        test = links.LinkTest(corpus.sample(settings.evaluation.rows), training, Targets.load(descriptions.path))
-        teacher = baselines.PromptedTeacher(settings, locate(settings.teacher.model), out)
-        content: dict[str, Any] = {"data": data | {"test_links": len(test.items)}} | report.measure(
-            models, test, teacher, probes, benchmarks
+        experiment = Experiment(material.inputs(out), locate(own.backbone), own)
+        checkpoints = checkpoint_folder(settings, name, student_inputs)
+        train = partial(
+            experiment.write_student,
+            checkpoint=checkpoints / "checkpoint.safetensors",
+            ranks=settings.execution.gpus,
+            track=partial(tracker, settings, name, run),
         )
-        (out / "report.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")
-        (out / "report.html").write_text(pages.report_page(content), "utf-8")
-        overall = [one for one in content["figures"] if one["subset"] == figures.ALL]
-        return {f"{one['measure']}: {one['system']}": one["value"] for one in overall} | {"models": digests(models)}
+        # The student is kept on its own, so that indexing and calibrating it again does not train it again.
+        student = Recipe(path_of(settings, "students", name), student_inputs, train).build()
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        facts = {"settings": own.model_dump(), "run": run, "identity": fingerprint(student.digest, own.model_dump())}
+        return facts | (student.info if "stopped" in student.info else experiment.write_model(out, student))
 
-    inputs = [REPORT_VERSION, digests(models), digests(tests), data, settings.evaluation.rows, probes, benchmarks]
-    return build(path_of(settings, "evaluation_report"), inputs, write)
+    inputs = [CALIBRATION_VERSION, student_inputs, digests(material.by_language("title_map")), own.model_dump()]
+    return Recipe(path_of(settings, "trained_model", name), inputs, write)
+
+
+def faults_of(model: Artifact) -> list[str]:
+    """Why a trained model may not be published."""
+    return (
+        [f"was stopped: {model.info['stopped']}"]
+        if "stopped" in model.info
+        else [f"has collapsed: {fault}" for fault in model.info["collapse"]["faults"]]
+    )

@@ -1,13 +1,15 @@
 """The stages that read a mirror: dumps and sitelinks."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from linkdesc_assets import sample
+from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import path_of
-from linkdesc_assets.store.artifacts import Artifact, build, find
+from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.wiki import download, mirror
 from linkdesc_assets.wiki import sitelinks as sitelink_table
 
@@ -23,6 +25,17 @@ def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
     return mirror.find_pages(_address(settings), source, settings.snapshot)
 
 
+def is_remote(settings: Settings, source: str) -> bool:
+    return "://" in settings.mirror and source not in settings.files
+
+
+def request(settings: Settings, source: str) -> str:
+    """What the settings ask of a source. It shows that they have changed, with no question to the mirror."""
+    if source == SITELINKS:
+        return f"{settings.sitelinks_snapshot or settings.snapshot or 'newest'} snapshot"
+    return f"{settings.snapshot or 'newest'} snapshot, {settings.max_pages or 'all'} pages"
+
+
 def _address(settings: Settings) -> str:
     if settings.mirror != SAMPLE_MIRROR:
         return settings.mirror
@@ -34,48 +47,53 @@ def _address(settings: Settings) -> str:
         sample.write_mirror(out)
         return {}
 
-    build(path, texts, write)
+    Recipe(path, texts, write).build()
     return str(path)
 
 
-def _downloads(settings: Settings) -> Path:
+def downloads(settings: Settings) -> Path:
     return settings.data_dir / "downloads"
 
 
 def download_size(settings: Settings, sources: list[str]) -> int:
     """The most bytes that building these sources will download."""
-    if "://" not in settings.mirror:
-        return 0
-    return sum(download.bytes_to_download(snapshot_of(settings, source), _downloads(settings)) for source in sources)
+    size = 0
+    for source in sources:
+        with suppress(LinkdescError):  # its step reports that
+            if is_remote(settings, source):
+                size += download.bytes_to_download(snapshot_of(settings, source), downloads(settings))
+    return size
 
 
-def dumps(settings: Settings, language: str) -> Artifact:
+def dumps(settings: Settings, language: str) -> Recipe:
     snapshot = snapshot_of(settings, language)
-    path = path_of(settings, "dumps", language)
 
     def write(out: Path) -> dict[str, Any]:
-        files = download.fetch(snapshot, _downloads(settings), settings.max_pages or None)
+        files = download.fetch(snapshot, downloads(settings), settings.max_pages or None)
         partial = any(file.partial for file in files)
         (out / "snapshot.json").write_text(json.dumps([snapshot.identity, partial and settings.max_pages]))
         return {
             "snapshot": snapshot.date or "own files",
+            "request": request(settings, language),
             "partial": partial,
             "bytes": sum(file.path.stat().st_size for file in files),
             "paths": [str(file.path) for file in files],
         }
 
-    # The files lie outside the artifact, so it is out of date when they have moved.
-    if (current := find(path)) and not all(Path(file).exists() for file in current.info["paths"]):
-        path.unlink(missing_ok=True)
-    return build(path, [snapshot.identity, snapshot.date, settings.max_pages], write)
+    def usable(artifact: Artifact) -> bool:
+        return all(Path(file).exists() for file in artifact.info["paths"])
+
+    inputs = [snapshot.identity, snapshot.date, request(settings, language)]
+    return Recipe(path_of(settings, "dumps", language), inputs, write, usable=usable)
 
 
-def sitelinks(settings: Settings) -> Artifact:
+def sitelinks(settings: Settings) -> Recipe:
     snapshot = snapshot_of(settings, SITELINKS)
 
     def write(out: Path) -> dict[str, Any]:
-        files = [file.path for file in download.fetch(snapshot, _downloads(settings))]
+        files = [file.path for file in download.fetch(snapshot, downloads(settings))]
         counts = sitelink_table.write_sitelinks(files, out, workers=settings.workers)
-        return {"snapshot": snapshot.date or "own files", **counts}
+        return {"snapshot": snapshot.date or "own files", "request": request(settings, SITELINKS), **counts}
 
-    return build(path_of(settings, SITELINKS), [sitelink_table.VERSION, snapshot.identity], write)
+    inputs = [sitelink_table.VERSION, snapshot.identity, request(settings, SITELINKS)]
+    return Recipe(path_of(settings, SITELINKS), inputs, write)

@@ -1,55 +1,120 @@
-"""The stages that make descriptions: the teacher's features, and their aggregation."""
+"""The stages that make targets: the teacher's features and descriptions, PMI descriptions, and sentence pairs."""
 
+import re
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.descriptions import aggregate, features
+from linkdesc_assets.descriptions import aggregate, features, pmi
+from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.descriptions.mentions import write_mentions
 from linkdesc_assets.pretrained import locate
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import need, path_of
 from linkdesc_assets.stages.text import CONCEPTS, PARAGRAPHS, TITLES
-from linkdesc_assets.store.artifacts import Artifact, build
+from linkdesc_assets.store.artifacts import Recipe, fingerprint, stamps
+
+MENTIONS = "mentions.parquet"
+SHARDS_A_STEP = 16  # a step loads the teacher once
+PAIRS_VERSION = 1
 
 
-def teacher_features(settings: Settings) -> Artifact:
-    pages, titles = need(settings, "articles", "en"), need(settings, "title_map", "en")
-    concepts, teacher = need(settings, "concepts"), settings.teacher
-    model = locate(teacher.model)
+def _features(settings: Settings) -> features.Features:
+    return features.Features(settings.teacher_cache, locate(settings.teacher.model), settings.teacher, settings.workers)
+
+
+def _answering(settings: Settings) -> list[Any]:
+    """What changes the teacher's answer to a mention."""
+    teacher = settings.teacher
+    return [features.VERSION, locate(teacher.model).revision, teacher.prompts, teacher.top_k, teacher.precision]
+
+
+def _mentions(settings: Settings) -> Recipe:
+    pages, titles, concepts = (
+        need(settings, "articles", "en"),
+        need(settings, "title_map", "en"),
+        need(settings, "concepts"),
+    )
+    teacher = settings.teacher
+    options: dict[str, Any] = {"per_concept": teacher.mentions, "words": teacher.words, "reach": teacher.window}
+    options["holdout"] = settings.datasets.holdout
 
     def write(out: Path) -> dict[str, Any]:
-        mentions = out / "mentions.parquet"
-        write_mentions(
-            pages.files(PARAGRAPHS),
-            titles.path / TITLES,
-            concepts.path / CONCEPTS,
-            mentions,
-            per_concept=teacher.mentions,
-            words=teacher.words,
-            reach=teacher.window,
-            holdout=settings.datasets.holdout,
-            workers=settings.workers,
-        )
-        cache = settings.teacher_cache
-        info = features.write_features(mentions, out / "features.parquet", cache, model, teacher, settings.workers)
-        mentions.unlink()
+        sources = pages.files(PARAGRAPHS), titles.path / TITLES, concepts.path / CONCEPTS
+        write_mentions(*sources, out / MENTIONS, workers=settings.workers, **options)
+        return {}
+
+    inputs = [features.VERSION, pages.digest, titles.digest, concepts.digest, options]
+    return Recipe(path_of(settings, "teacher_mentions"), inputs, write)
+
+
+def teacher_steps(settings: Settings) -> tuple[list[list[str]], int]:
+    """Shards of the mentions not yet cached, dealt out to steps, and the number of those mentions."""
+    shutil.rmtree(folder := path_of(settings, "teacher_shards"), ignore_errors=True)
+    folder.mkdir()
+    missing = _features(settings).find_missing(_mentions(settings).build().path / MENTIONS, folder)
+    shards, execution = sorted(file.name for file in folder.iterdir()), settings.execution
+    steps = max(min(len(shards), execution.gpus * execution.machines), -(-len(shards) // SHARDS_A_STEP))
+    return [shards[step::steps] for step in range(steps)], missing
+
+
+def answer_shards(settings: Settings, shards: list[str]) -> None:
+    _features(settings).answer([path_of(settings, "teacher_shards", shard) for shard in shards])
+
+
+def teacher_features(settings: Settings) -> Recipe:
+    mentions, concepts, teacher = _mentions(settings), need(settings, "concepts"), _features(settings)
+
+    def write(out: Path) -> dict[str, Any]:
+        info = teacher.write(mentions.build().path / MENTIONS, out / "features.parquet")
         for name in aggregate.TEACHER_FILES:
-            shutil.copyfile(model.folder / name, out / name)
-        return info | {"revision": model.revision, "concepts": concepts.digest}
+            shutil.copyfile(teacher.model.folder / name, out / name)
+        return info | {"revision": teacher.model.revision, "concepts": concepts.digest}
 
-    inputs = [features.VERSION, pages.digest, titles.digest, concepts.digest, settings.datasets.holdout]
-    inputs += [model.revision, teacher.model_dump(exclude={"model"})]
-    return build(path_of(settings, "teacher_features"), inputs, write)
+    return Recipe(path_of(settings, "teacher_features"), [mentions.inputs, _answering(settings)], write)
 
 
-def article_descriptions(settings: Settings) -> Artifact:
+def article_descriptions(settings: Settings) -> Recipe:
     source = need(settings, "teacher_features")
 
     def write(out: Path) -> dict[str, Any]:
-        return aggregate.write_descriptions(source.path, out, settings.descriptions) | {
-            "concepts": source.info["concepts"]
-        }
+        info = aggregate.write_descriptions(source.path, out, settings.descriptions)
+        return info | {"concepts": source.info["concepts"]}
 
     inputs = [aggregate.VERSION, source.digest, source.info["concepts"], settings.descriptions.model_dump()]
-    return build(path_of(settings, "article_descriptions"), inputs, write)
+    return Recipe(path_of(settings, "article_descriptions"), inputs, write)
+
+
+def tokenizer_key(backbone: str) -> str:
+    """PMI descriptions are in a backbone's own tokens, so each backbone has its own."""
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', Path(backbone).name)}-{fingerprint(backbone)[:6]}"
+
+
+def pmi_backbones(settings: Settings) -> dict[str, str]:
+    return {tokenizer_key(own.backbone): own.backbone for own in settings.with_targets("pmi").values()}
+
+
+def pmi_descriptions(settings: Settings, key: str) -> Recipe:
+    pages, titles = need(settings, "articles", "en"), need(settings, "title_map", "en")
+    backbone = locate(pmi_backbones(settings)[key])
+    options: dict[str, Any] = settings.pmi.model_dump() | {
+        "count": settings.concepts.count,
+        "holdout": settings.datasets.holdout,
+    }
+    files, tokenizer = pages.files(PARAGRAPHS), backbone.folder / "tokenizer.json"
+    write = partial(pmi.write_pmi, files, titles.path / TITLES, tokenizer, workers=settings.workers, **options)
+    inputs = [pmi.VERSION, concept_table.VERSION, pages.digest, titles.digest, backbone.revision, options]
+    return Recipe(path_of(settings, "pmi_descriptions", key), inputs, write)
+
+
+def sentence_pairs(settings: Settings, language: str) -> Recipe:
+    files, most = settings.pairs.files[language], settings.pairs.sentences
+
+    def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.descriptions.aligned import write_nouns
+
+        return write_nouns(out, files, language, most, _features(settings))
+
+    inputs = [PAIRS_VERSION, list(map(stamps, files)), most, _answering(settings)]
+    return Recipe(path_of(settings, "sentence_pairs", language), inputs, write)

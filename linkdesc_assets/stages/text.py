@@ -7,7 +7,7 @@ from typing import Any
 from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, path_of
-from linkdesc_assets.store.artifacts import Artifact, build
+from linkdesc_assets.store.artifacts import Recipe
 from linkdesc_assets.student import rows
 from linkdesc_assets.wiki import articles as article_tables
 from linkdesc_assets.wiki import title_map as title_table
@@ -18,20 +18,19 @@ TITLES = "titles.parquet"
 CONCEPTS = "concepts.parquet"
 
 
-def articles(settings: Settings, language: str) -> Artifact:
+def articles(settings: Settings, language: str) -> Recipe:
     dumps = need(settings, "dumps", language)
-    write = partial(
-        article_tables.write_articles,
-        [Path(file) for file in dumps.info["paths"]],
-        language=language,
-        max_pages=settings.max_pages or None,
-        workers=settings.workers,
-    )
-    inputs = [article_tables.VERSION, dumps.digest, settings.max_pages]
-    return build(path_of(settings, "articles", language), inputs, write)
+
+    def write(out: Path) -> dict[str, Any]:
+        files, pages = [Path(file) for file in dumps.info["paths"]], settings.max_pages or None
+        counts = article_tables.write_articles(files, out, language=language, max_pages=pages, workers=settings.workers)
+        return counts | {"snapshot": dumps.info["snapshot"]}
+
+    inputs = [article_tables.VERSION, dumps.digest, dumps.info["snapshot"], settings.max_pages]
+    return Recipe(path_of(settings, "articles", language), inputs, write)
 
 
-def title_map(settings: Settings, language: str) -> Artifact:
+def title_map(settings: Settings, language: str) -> Recipe:
     pages, sitelinks = need(settings, "articles", language), need(settings, "sitelinks")
     write = partial(
         title_table.write_title_map,
@@ -41,10 +40,12 @@ def title_map(settings: Settings, language: str) -> Artifact:
         site=wiki_id(language),
         workers=settings.workers,
     )
-    return build(path_of(settings, "title_map", language), [title_table.VERSION, pages.digest, sitelinks.digest], write)
+    return Recipe(
+        path_of(settings, "title_map", language), [title_table.VERSION, pages.digest, sitelinks.digest], write
+    )
 
 
-def concepts(settings: Settings) -> Artifact:
+def concepts(settings: Settings) -> Recipe:
     pages, titles = need_all(settings, "articles"), need_all(settings, "title_map")
     options: dict[str, Any] = settings.concepts.model_dump() | {"holdout": settings.datasets.holdout}
     write = partial(
@@ -54,12 +55,12 @@ def concepts(settings: Settings) -> Artifact:
         workers=settings.workers,
         **options,
     )
-    return build(
+    return Recipe(
         path_of(settings, "concepts"), [concept_table.VERSION, digests(pages), digests(titles), options], write
     )
 
 
-def dataset(settings: Settings, language: str, split: str) -> Artifact:
+def dataset(settings: Settings, language: str, split: str) -> Recipe:
     pages, titles = need(settings, "articles", language), need(settings, "title_map", language)
     known = need(settings, "concepts")
     write = partial(
@@ -73,4 +74,4 @@ def dataset(settings: Settings, language: str, split: str) -> Artifact:
         workers=settings.workers,
     )
     inputs = [rows.VERSION, pages.digest, titles.digest, known.digest, settings.datasets.model_dump()]
-    return build(path_of(settings, f"{split}_dataset", language), inputs, write)
+    return Recipe(path_of(settings, f"{split}_dataset", language), inputs, write)

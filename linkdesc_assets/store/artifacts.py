@@ -9,8 +9,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,14 @@ def fingerprint(*parts: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=_plain).encode())
 
 
+def stamps(path: Path) -> list[tuple[str, int, int]]:
+    """What changes when a user's file, or one in a user's folder, is written."""
+    if not path.exists():
+        raise LinkdescError(f"{path}: no such file or folder")
+    files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
 def _plain(value: Any) -> Any:
     """Sets are sorted, since their order differs between processes."""
     if isinstance(value, set | frozenset):
@@ -42,6 +50,7 @@ class Manifest:
     digest: str  # of the content. Later stages depend on this, so a rebuild with the same result stops here
     files: dict[str, int]
     info: dict[str, Any]
+    kept: dict[str, str] = field(default_factory=dict)  # older versions that stay beside it, by their role
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,13 @@ class Artifact:
     def files(self, pattern: str = "*.parquet") -> list[Path]:
         return [self.path / name for name in sorted(self.manifest.files) if Path(name).match(pattern)]
 
+    def older(self, role: str) -> "Artifact | None":
+        return find(self.path.with_name(self.manifest.kept[role])) if role in self.manifest.kept else None
+
+    def copy_to(self, out: Path, copy: Callable[[str, str], object] = os.link) -> None:
+        """Its files, as hard links unless told otherwise: replace one, and never write into it."""
+        shutil.copytree(self.path, out, ignore=shutil.ignore_patterns(MANIFEST), copy_function=copy, dirs_exist_ok=True)
+
 
 def find(path: Path) -> Artifact | None:
     """The artifact at `path`, or None when it is absent or not whole."""
@@ -76,33 +92,48 @@ def find(path: Path) -> Artifact | None:
     return Artifact(folder, manifest) if whole else None
 
 
-def build(path: Path, inputs: Any, write: Callable[[Path], dict[str, Any]], *, keep_previous: bool = False) -> Artifact:
-    """The artifact for `inputs`. Unless it is there already, `write` fills an empty folder and returns its info."""
-    key = fingerprint(inputs)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        current = find(path)
-        if current and current.manifest.fingerprint == key:
-            return current
-        if path.exists() and not path.is_symlink():
-            raise LinkdescError(f"{path} was not written by linkdesc, or was copied without its link: move it away")
-        folder = path.with_name(f".{path.name}@{uuid.uuid4().hex[:12]}")
-        folder.mkdir()
-        try:
-            manifest = _seal(folder, key, write(folder))
-            if keep_previous and current:
-                _point(_previous(path), current.path)
-            _point(path, folder)
-        finally:
-            _sweep(path)
-        return Artifact(folder.resolve(), manifest, computed=True)
+@dataclass(frozen=True)
+class Recipe:
+    """An artifact's place and inputs, and `write`, which fills an empty folder and returns the artifact's info."""
+
+    path: Path
+    inputs: Any
+    write: Callable[[Path], dict[str, Any]]
+    keep: Mapping[str, Artifact] = field(default_factory=dict)  # each gets a link, `<path>.<role>`
+    usable: Callable[[Artifact], bool] = bool  # for one that depends on files outside it
+
+    def current(self) -> Artifact | None:
+        """The artifact, if it is up to date."""
+        found = find(self.path)
+        return (
+            found if found and found.manifest.fingerprint == fingerprint(self.inputs) and self.usable(found) else None
+        )
+
+    def build(self) -> Artifact:
+        path = self.path
+        with lock(path):
+            if current := self.current():
+                return current
+            if path.exists() and not path.is_symlink():
+                raise LinkdescError(f"{path} was not written by linkdesc, or was copied without its link: move it away")
+            _tidy(path)
+            folder = path.with_name(f".{path.name}@{uuid.uuid4().hex[:12]}")
+            folder.mkdir()
+            try:
+                kept = {role: artifact.path.name for role, artifact in self.keep.items()}
+                manifest = _seal(folder, fingerprint(self.inputs), self.write(folder), kept)
+                _point(path, folder)
+            finally:
+                _tidy(path)
+            return Artifact(folder.resolve(), manifest, computed=True)
 
 
-def _previous(path: Path) -> Path:
-    return path.with_name(f"{path.name}.previous")
+def lock(path: Path) -> FileLock:
+    """Held while an artifact changes. The system frees it when its holder dies."""
+    return FileLock(path.with_name(f".{path.name}.lock"))
 
 
-def _seal(folder: Path, key: str, info: dict[str, Any]) -> Manifest:
+def _seal(folder: Path, key: str, info: dict[str, Any], kept: dict[str, str]) -> Manifest:
     """Hash the folder, add its manifest, and see all of it to the disk."""
     digest, sizes = xxhash.xxh3_128(), {}
     for file in sorted(file for file in folder.rglob("*") if file.is_file()):
@@ -112,7 +143,7 @@ def _seal(folder: Path, key: str, info: dict[str, Any]) -> Manifest:
             hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
             os.fsync(stream.fileno())
         sizes[name] = file.stat().st_size
-    manifest = Manifest(FORMAT, key, digest.hexdigest(), sizes, json.loads(json.dumps(info)))
+    manifest = Manifest(FORMAT, key, digest.hexdigest(), sizes, json.loads(json.dumps(info)), kept)
     write_file(folder / MANIFEST, lambda file: file.write_text(json.dumps(asdict(manifest), indent=1), "utf-8"))
     return manifest
 
@@ -136,9 +167,24 @@ def _point(link: Path, folder: Path) -> None:
     partial.replace(link)
 
 
-def _sweep(path: Path) -> None:
-    """Delete the versions that no link points to: replaced ones, and those of failed or killed builds."""
-    live = {path.resolve(), _previous(path).resolve()}
-    for folder in path.parent.glob(f".{path.name}@*"):
-        if folder.resolve() not in live:
-            shutil.rmtree(folder)
+def _tidy(path: Path) -> None:
+    for role, name in _kept(path).items():
+        _point(path.with_name(f"{path.name}.{role}"), path.with_name(name))
+    for folder in leftovers(path):
+        shutil.rmtree(folder)
+
+
+def _kept(path: Path) -> dict[str, str]:
+    """From the manifest, even of an artifact that is no longer whole."""
+    try:
+        return json.loads((path / MANIFEST).read_bytes()).get("kept", {})
+    except (FileNotFoundError, ValueError):
+        return {
+            link.suffix[1:]: link.resolve().name for link in path.parent.glob(f"{path.name}.*") if link.is_symlink()
+        }
+
+
+def leftovers(path: Path) -> list[Path]:
+    """The versions that are neither current nor kept: replaced ones, and those of failed or killed builds."""
+    live = {path.resolve().name, *_kept(path).values()}
+    return [folder for folder in path.parent.glob(f".{path.name}@*") if folder.name not in live]

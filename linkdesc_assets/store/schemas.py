@@ -45,6 +45,8 @@ VOCABULARY = pa.schema(
     [("id", pa.int32()), ("token", pa.string()), ("word", pa.string()), ("background", pa.float32())]
 )
 
+NOUNS = pa.schema([("split", pa.string()), *_MENTION[1:], *((f"english_{name}", kind) for name, kind in _MENTION[1:])])
+
 ALIASES = pa.schema([("key", pa.uint64()), ("item", pa.int64()), ("count", pa.int64()), ("title", pa.int8())])
 ARTICLES = pa.schema(
     [

@@ -2,16 +2,17 @@
 
 import random
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from linkdesc_assets.settings import TrainingSettings
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.sections import TrainingSettings
 from linkdesc_assets.spans import Marked, Mention
-from linkdesc_assets.student.examples import NO_ITEM, Corpus, Row, rows_of
+from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS
+from linkdesc_assets.student.examples import NO_ITEM, Inputs, Row, items_of, rows_of
 from linkdesc_assets.student.targets import Distributions, Targets
 from linkdesc_assets.windows import around
 
@@ -21,6 +22,7 @@ REACH = (45, 100)  # characters kept on each side of the span
 CASE_SHARE = 0.15
 LOWER_SHARE = 0.08
 NO_TARGET = -1
+HELD_OUT_ROWS = 400  # that pick the checkpoint
 
 
 @dataclass
@@ -36,12 +38,18 @@ class Batch:
 class Batches:
     """A step's batch depends on the seed and the step alone."""
 
-    def __init__(self, corpus: Corpus, targets: Targets, descriptions: Path, settings: TrainingSettings) -> None:
-        self.settings, self.concepts = settings, targets
+    def __init__(self, inputs: Inputs, targets: Targets, settings: TrainingSettings) -> None:
+        self.settings, self.concepts, self.concept_count = settings, targets, len(targets.items)
+        if not (rows := inputs.validation.sample(-(-HELD_OUT_ROWS // len(inputs.titles)), concepts_only=True)):
+            raise LinkdescError("no validation page links to a concept: read more pages, or raise datasets.holdout")
+        linked = items_of(rows)
+        self.held_out = Batch(
+            [row.marked for row in rows], linked.tolist(), targets.places(linked).tolist(), [True] * len(linked)
+        )
+        corpus = inputs.training
         self.homonyms = corpus.homonyms(len(targets.items))
         per_concept = min(max(3 * settings.steps * settings.batch // len(targets.items), 8), MOST_A_CONCEPT)
-        self.others = corpus.companions(2 * len(targets.items))
-        table = corpus.mentions(per_concept, np.union1d(self.homonyms, self.others))
+        table = corpus.mentions(per_concept, np.unique(self.homonyms))
         table = table.drop_columns("text").append_column("text", table["text"].cast(pa.large_string()))
         self.table = table.combine_chunks()
         items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
@@ -52,16 +60,15 @@ class Batches:
         self.weights = np.cumsum([len(self.rows.get(item, ())) for item in targets.items]).tolist()
         self.neighbours = _neighbours(targets)
 
-        words = pq.read_table(descriptions / "mentions.parquet", filters=pc.field("item").is_null())
+        words = MENTION_DESCRIPTIONS.empty_table()
+        if settings.targets == "teacher":
+            words = pq.read_table(inputs.descriptions / "mentions.parquet", filters=pc.field("item").is_null())
         self.words = words.select(Mention._fields).combine_chunks()
         texts = self.words["text"].combine_chunks().dictionary_encode().indices.to_numpy()
         self.sentences = np.append(np.flatnonzero(np.diff(texts, prepend=-1)), len(texts))
-        own, known = Distributions.of(words, targets.descriptions.indices.shape[1]), targets.descriptions
-        spare = ((0, 0), (0, own.indices.shape[1] - known.indices.shape[1]))
-        self.distributions = Distributions(
-            np.vstack([np.pad(known.indices, spare), own.indices]),
-            np.vstack([np.pad(known.probabilities, spare), own.probabilities]),
-        )
+        known = pq.read_table(inputs.descriptions / "descriptions.parquet", columns=["indices", "mean", "std"])
+        both = pa.concat_tables([known, words.select(["indices", "mean"])], promote_options="default")
+        self.distributions = Distributions.of(both)
 
     def __getitem__(self, step: int) -> Batch:
         rng = random.Random(f"{self.settings.seed}/{step}")
@@ -86,11 +93,8 @@ class Batches:
         return batch
 
     def _rivals(self, rng: random.Random) -> list[int]:
-        luck = rng.random()
-        if len(self.homonyms) and luck < self.settings.homonyms:
+        if rng.random() < self.settings.homonyms and len(self.homonyms):
             return self.homonyms[rng.randrange(len(self.homonyms))].tolist()
-        if len(self.others) and luck > 1 - self.settings.others:
-            return self.others[rng.randrange(len(self.others))].tolist()
         [concept] = rng.choices(range(len(self.weights)), cum_weights=self.weights)
         return self.concepts.items[[concept, rng.choice(self.neighbours[concept].tolist())]].tolist()
 

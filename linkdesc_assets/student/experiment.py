@@ -1,64 +1,97 @@
 """One experiment, from datasets and descriptions to a model's folder."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.collapse import collapse_check
 from linkdesc_assets.evaluation.plots import training_plot
 from linkdesc_assets.hardware import pick_device, pick_dtype
 from linkdesc_assets.inference.describer import Describer
+from linkdesc_assets.inference.wording import without_generic
 from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.settings import TrainingSettings
+from linkdesc_assets.sections import TrainingSettings
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.artifacts import Artifact
 from linkdesc_assets.student.batches import Batches
 from linkdesc_assets.student.calibrate import calibrate
 from linkdesc_assets.student.examples import Inputs, items_of, mentions_of
 from linkdesc_assets.student.index import build_articles
+from linkdesc_assets.student.learner import Learner
 from linkdesc_assets.student.model import Student
+from linkdesc_assets.student.nouns import Nouns
+from linkdesc_assets.student.objective import Objective, Source
+from linkdesc_assets.student.pair_batches import PairBatches
+from linkdesc_assets.student.ranks import Rank, on_ranks
+from linkdesc_assets.student.second_head import SecondHead
 from linkdesc_assets.student.targets import Targets
-from linkdesc_assets.student.training import train
-
-CHECKPOINT_ROWS = 400  # validation rows that pick the checkpoint
-
-
-def train_student(inputs: Inputs, backbone: Pretrained, settings: TrainingSettings) -> tuple[Student, dict[str, Any]]:
-    targets = Targets.load(inputs.descriptions)
-    held_out = inputs.validation.sample(-(-CHECKPOINT_ROWS // len(inputs.titles)), concepts_only=True)
-    if not held_out:
-        raise LinkdescError("no validation page links to a concept: read more pages, or raise datasets.holdout")
-    batches = Batches(inputs.training, targets, inputs.descriptions, settings)
-    torch.manual_seed(settings.seed)
-    student = Student.start(backbone, targets.vocabulary["token"].to_pylist(), targets.background)
-    return student, train(student, batches, held_out, settings)
+from linkdesc_assets.student.training import Diverged, train
+from linkdesc_assets.tracking import Tracker
 
 
-def write_student(out: Path, inputs: Inputs, backbone: Pretrained, settings: TrainingSettings) -> dict[str, Any]:
-    student, info = train_student(inputs, backbone, settings)
-    student.save(out)
-    return info
+@dataclass(frozen=True)
+class Experiment:
+    inputs: Inputs
+    backbone: Pretrained
+    settings: TrainingSettings
 
+    def learner(self, rank: Rank) -> Learner:
+        """An untrained student, ready for its first step."""
+        inputs, settings, targets = self.inputs, self.settings, Targets.load(self.inputs.descriptions)
+        source: Source
+        if settings.targets == "pairs":
+            source = PairBatches(Nouns.load(inputs.pairs, targets.vocabulary, inputs.description_settings), settings)
+        else:
+            source = Batches(inputs, targets, settings)
+        torch.manual_seed(settings.seed)
+        # To `bce` a logit is the odds of being among a description's tokens. A softmax is the same at any scale.
+        prior = targets.background * source.distributions.indices.shape[1]
+        student = Student.start(self.backbone, targets.vocabulary["token"].to_pylist(), prior, settings.pooling)
+        dtype = pick_dtype(settings.precision, rank.device)
+        second = SecondHead(self.backbone, dtype) if settings.alpha else None
+        return Learner(student, Objective(student, second, source, settings), settings, rank, dtype)
 
-def write_model(out: Path, trained: Artifact, inputs: Inputs, settings: TrainingSettings) -> dict[str, Any]:
-    """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
-    device, info = pick_device(), trained.info
-    student = Student.load(trained.path, device, pick_dtype(settings.precision, device))
-    articles = build_articles(
-        student, inputs.training, inputs.titles, inputs.concepts, inputs.descriptions, settings.vector_mentions
-    )
-    rows = inputs.validation.sample(-(-settings.calibration_rows // len(inputs.titles)))
-    reader, reading = calibrate(student, articles, Targets.load(inputs.descriptions).vocabulary, rows)
-    reader.save(out)
-    (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
-    mentions = mentions_of(rows)
-    return info | {
-        "articles": len(articles.items),
-        "collapse": collapse_check(reader, reading, articles.places(items_of(rows))),
-        "examples": _examples(Describer(reader), mentions[:: -(-len(mentions) // 8)]),
-    }
+    def write_student(self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]) -> dict[str, Any]:
+        """Of a run that diverged, only the reason is kept."""
+        try:
+            return on_ranks(partial(self._train, out, checkpoint, track), min(ranks, self.settings.batch // 4))
+        except Diverged as error:
+            (out / "stopped.txt").write_text(str(error), "utf-8")
+            return {"stopped": str(error)}
+
+    def _train(self, out: Path, checkpoint: Path, track: Callable[[], Tracker], rank: Rank) -> dict[str, Any]:
+        learner = self.learner(rank)
+        if rank.index:
+            return train(learner, checkpoint, lambda step, values: None)
+        with track() as tracker:
+            info = train(learner, checkpoint, tracker.log)
+            learner.student.save(out)
+        return info | ({"wandb": tracker.link} if tracker.link else {})
+
+    def write_model(self, out: Path, trained: Artifact) -> dict[str, Any]:
+        """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
+        inputs, settings, device = self.inputs, self.settings, pick_device()
+        vocabulary = Targets.load(inputs.descriptions).vocabulary
+        vocabulary = without_generic(vocabulary, settings.drop_common, settings.drop_mass)
+        student = Student.load(trained.path, device, pick_dtype(settings.precision, device))
+        articles = build_articles(
+            student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions
+        )
+        rows = inputs.validation.sample(-(-settings.calibration_rows // len(inputs.titles)))
+        reader, reading = calibrate(student, articles, vocabulary, rows)
+        trained.copy_to(out)
+        reader.save(out)
+        (out / "training.svg").write_text(training_plot({"": trained.info["history"]}), "utf-8")
+        mentions = mentions_of(rows)
+        return trained.info | {
+            "articles": len(articles.items),
+            "collapse": collapse_check(reader, reading, articles.places(items_of(rows))),
+            "examples": _examples(Describer(reader), mentions[:: -(-len(mentions) // 8)]),
+        }
 
 
 def _examples(describer: Describer, mentions: list[Mention]) -> list[dict[str, str]]:

@@ -22,12 +22,12 @@ ROWS_AT_ONCE = 1024
 
 
 def build_articles(
-    student: Student, corpus: Corpus, titles: Mapping[str, Path], concepts: Path, descriptions: Path, mentions: int
+    student: Student, corpus: Corpus, titles: Mapping[str, Path], descriptions: Path, mentions: int
 ) -> Articles:
     table = pq.read_table(descriptions / "descriptions.parquet")
-    known = pq.read_table(concepts).sort_by("item")
+    known = pq.read_table(corpus.concepts).sort_by("item")
     known = known.take(places_of(known["item"].to_numpy(), table["item"].to_numpy()))
-    anchors = _anchors(corpus, titles, concepts)
+    anchors = _anchors(corpus, titles)
     names: dict[int, dict[str, None]] = {
         item: {spelling(title): None}
         for item, title in zip(*known.select(["item", "title"]).to_pydict().values(), strict=True)
@@ -47,7 +47,7 @@ def build_articles(
     return Articles(pa.table(columns, names=ARTICLES.names).cast(ARTICLES), vectors, alias_table(anchors))
 
 
-def _anchors(corpus: Corpus, titles: Mapping[str, Path], concepts: Path) -> pa.Table:
+def _anchors(corpus: Corpus, titles: Mapping[str, Path]) -> pa.Table:
     """Link texts with their counts, and titles. Those of other articles tell when to name none."""
     all_titles = " UNION ALL ".join(
         f"SELECT '{language}' AS language, title, item FROM titles{number} WHERE NOT disambiguation"
@@ -57,22 +57,21 @@ def _anchors(corpus: Corpus, titles: Mapping[str, Path], concepts: Path) -> pa.T
         rf"""
         WITH linked AS (
             SELECT lower(text[span.start + 1 : span."end"]) AS anchor, language,
-                if(span.concept, span.item, {OTHER}) AS item, count(*) AS count, 0 AS title
+                if(span.item IN (FROM known), span.item, {OTHER}) AS item, count(*) AS count, 0 AS title
             FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
             GROUP BY ALL ORDER BY count DESC, anchor, language, item LIMIT {MOST_ANCHORS}
         ),
         wanted AS (
-            SELECT item FROM concepts UNION
+            FROM known UNION
             (SELECT item FROM links GROUP BY item ORDER BY count(*) DESC, item LIMIT {MOST_OTHER_ITEMS})
         ),
         named AS (
             SELECT regexp_replace(title, ' \([^()]*\)$', '') AS anchor, language,
-                if(item IN (SELECT item FROM concepts), item, {OTHER}), 0, if(anchor = title, 2, 1)
+                if(item IN (FROM known), item, {OTHER}), 0, if(anchor = title, 2, 1)
             FROM ({all_titles}) SEMI JOIN wanted USING (item)
         )
         FROM (FROM linked UNION ALL FROM named) ORDER BY count + 3 * title DESC, anchor, language, item
         """,
-        concepts=[concepts],
         **{f"titles{number}": [file] for number, file in enumerate(titles.values())},
     )
 
@@ -80,7 +79,7 @@ def _anchors(corpus: Corpus, titles: Mapping[str, Path], concepts: Path) -> pa.T
 @torch.inference_mode()
 def _vectors(student: Student, mentions: pa.Table, items: np.ndarray) -> torch.Tensor:
     """An article's vector is the mean of its mentions': those chosen for it, and any others in the same rows."""
-    sums = torch.zeros(len(items), student.heads.dense.in_features, device=student.device)
+    sums = torch.zeros(len(items), student.heads.width, device=student.device)
     _, distinct = np.unique(mentions["text"].combine_chunks().dictionary_encode().indices, return_index=True)
     for first in progress(range(0, len(distinct), ROWS_AT_ONCE), desc="article vectors", unit=" batches"):
         rows = rows_of(mentions.take(distinct[first : first + ROWS_AT_ONCE]))

@@ -1,40 +1,74 @@
-"""The losses. Each is a mean over spans."""
+"""The losses on descriptions. Each gives a number for each span, and reads the target where it is sparse."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-SHARPNESS = 14.0  # cosines times this are logits
+LEAST_DEVIATION = 0.02
+NEGATIVES = 100
 
 
-def kl(logits: Tensor, indices: Tensor, target: Tensor) -> Tensor:
-    """KL from a sparse target to the prediction, for each span. `target` sums to 1, and is 0 where it is padding."""
-    predicted = logits.float().log_softmax(-1).gather(1, indices)
-    return (torch.xlogy(target, target) - target * predicted).sum(1)
+class Target(NamedTuple):
+    """For each span its description's tokens. `mean` sums to 1, and is 0 where it is padding."""
+
+    indices: Tensor
+    mean: Tensor
+    deviation: Tensor
 
 
-def contrastive(vectors: Tensor, items: Tensor) -> Tensor:
-    """Pull together the spans of one item, against the batch's other spans. Spans with no partner count as those."""
-    own = torch.eye(len(items), dtype=torch.bool, device=items.device)
-    partners = (items[:, None] == items) & ~own
-    logits = vectors @ vectors.T * SHARPNESS
-    against = logits.masked_fill(partners | own, -1e4).logsumexp(1, keepdim=True)
-    losses = (functional.softplus(against - logits) * partners).sum(1) / partners.sum(1).clamp(min=1)
-    return losses.sum() / partners.any(1).sum().clamp(min=1)
+def kl(logits: Tensor, target: Target, temperature: float = 1) -> Tensor:
+    """KL from the target to the prediction, both softened, times the temperature squared."""
+    mean = functional.normalize(target.mean ** (1 / temperature), p=1)
+    predicted = (logits / temperature).log_softmax(1).gather(1, target.indices)
+    return (torch.xlogy(mean, mean) - mean * predicted).sum(1) * temperature**2
 
 
-class Memory:
-    """A running mean vector for each concept, so that a span competes with all of them and not only its batch."""
+def distance(logits: Tensor, target: Target) -> Tensor:
+    """The norm of the errors in deviations. The mass outside the description is one more error, or it would be free."""
+    predicted = _on_target(logits.softmax(1), target)
+    errors = (predicted - target.mean) / target.deviation.clamp(min=LEAST_DEVIATION)
+    return torch.hstack([errors, (1 - predicted.sum(1, keepdim=True)) / LEAST_DEVIATION]).norm(dim=1)
 
-    def __init__(self, concepts: int, width: int, device: torch.device) -> None:
-        self.vectors = torch.zeros(concepts, width, device=device)
 
-    def loss(self, vectors: Tensor, concepts: Tensor) -> Tensor:
-        seen = self.vectors[:, 0] != 0
-        logits = (vectors @ self.vectors.T * SHARPNESS).masked_fill(~seen, -1e4)
-        losses = functional.cross_entropy(logits, concepts, reduction="none")
-        return (losses * seen[concepts]).sum() / seen[concepts].sum().clamp(min=1)
+def mse(logits: Tensor, target: Target) -> Tensor:
+    """Squared errors of the probabilities, summed over the whole vocabulary."""
+    return logits.softmax(1).scatter_add(1, target.indices, -target.mean).square().sum(1)
 
-    def update(self, vectors: Tensor, concepts: Tensor) -> None:
-        self.vectors.index_add_(0, concepts, vectors.detach(), alpha=0.6)
-        self.vectors[concepts] = functional.normalize(self.vectors[concepts])
+
+def mse_focused(logits: Tensor, target: Target) -> Tensor:
+    return (_on_target(logits.softmax(1), target) - target.mean).square().sum(1)
+
+
+def mse_negatives(logits: Tensor, target: Target) -> Tensor:
+    others, outside = negatives(target, logits.shape[1])
+    return mse_focused(logits, target) + (logits.softmax(1).gather(1, others) * outside).square().sum(1)
+
+
+def negatives(target: Target, vocabulary: int) -> tuple[Tensor, Tensor]:
+    """Distinct random tokens for each span, and whether each is outside its description: all are, if enough exist."""
+    luck = torch.rand(len(target.mean), vocabulary, device=target.mean.device)
+    luck, others = luck.scatter_add_(1, target.indices, -2.0 * (target.mean > 0)).topk(min(NEGATIVES, vocabulary))
+    return others, luck >= 0
+
+
+def bce(logits: Tensor, target: Target) -> Tensor:
+    """Binary cross-entropy on which tokens the description holds, summed over the vocabulary."""
+    return functional.softplus(logits).sum(1) - _on_target(logits, target).sum(1)
+
+
+def _on_target(values: Tensor, target: Target) -> Tensor:
+    return values.gather(1, target.indices) * (target.mean > 0)
+
+
+# With a weight that brings each to about the size of KL, so that the other terms count the same beside any of them.
+LOSSES: dict[str, tuple[Callable[..., Tensor], float]] = {
+    "kl": (kl, 1),
+    "distance": (distance, 0.2),
+    "mse": (mse, 50),
+    "mse-focused": (mse_focused, 50),
+    "mse-negatives": (mse_negatives, 50),
+    "bce": (bce, 0.02),
+}

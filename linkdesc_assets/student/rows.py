@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.progress import progress
 from linkdesc_assets.settings import DatasetSettings
 from linkdesc_assets.store.schemas import ROWS
@@ -62,7 +63,7 @@ def write_rows(
         write = partial(_write_shard, lookups=lookups, out=out, language=language, settings=settings)
         jobs = list(enumerate(paragraphs))
         if min(workers, len(jobs)) > 1:
-            with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+            with ProcessPoolExecutor(workers, get_context("spawn"), end_with_parent) as pool:
                 results = list(progress(pool.map(write, jobs), desc=f"{split} rows, {language}", total=len(jobs)))
         else:
             results = list(map(write, progress(jobs, desc=f"{split} rows, {language}")))

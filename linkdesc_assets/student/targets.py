@@ -16,16 +16,22 @@ class Distributions:
 
     indices: np.ndarray
     probabilities: np.ndarray
+    deviations: np.ndarray | None = None
 
     @classmethod
-    def of(cls, table: pa.Table, width: int = 0) -> Self:
+    def of(cls, table: pa.Table) -> Self:
         lengths = table["indices"].combine_chunks().value_lengths().to_numpy()
-        filled = np.arange(max(lengths.max(initial=1), width)) < lengths[:, None]
-        indices, mean = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
-        indices[filled], mean[filled] = (
-            table[name].combine_chunks().flatten().to_numpy() for name in ("indices", "mean")
-        )
-        return cls(indices, mean / mean.sum(1, keepdims=True).clip(min=1e-30))
+        filled = np.arange(lengths.max(initial=1)) < lengths[:, None]
+
+        def padded(name: str, dtype: type) -> np.ndarray:
+            values, column = np.zeros(filled.shape, dtype), table[name].combine_chunks()
+            values[filled & np.array(column.is_valid())[:, None]] = column.flatten().to_numpy()
+            return values
+
+        mean = padded("mean", np.float32)
+        mass = mean.sum(1, keepdims=True).clip(min=1e-30)
+        deviations = padded("std", np.float32) / mass if "std" in table.column_names else None
+        return cls(padded("indices", np.int32), mean / mass, deviations)
 
     def matrix(self, vocabulary: int) -> sparse.csr_array:
         rows, width = self.indices.shape
@@ -43,7 +49,7 @@ class Targets:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        table = pq.read_table(folder / "descriptions.parquet", columns=["item", "indices", "mean"])
+        table = pq.read_table(folder / "descriptions.parquet", columns=["item", "indices", "mean", "std"])
         return cls(table["item"].to_numpy(), Distributions.of(table), pq.read_table(folder / "vocabulary.parquet"))
 
     @property

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import pcre2
 from lxml import etree
 
+from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.wiki.chunks import Chunk, read_chunks
 from linkdesc_assets.wiki.languages import Site, language_of
 from linkdesc_assets.wiki.titles import normalize_title
@@ -53,7 +54,7 @@ def map_chunks(
     if workers == 1:
         yield from ((chunk, work(chunk)) for chunk in chunks)
         return
-    with ProcessPoolExecutor(workers) as pool:
+    with ProcessPoolExecutor(workers, initializer=end_with_parent) as pool:
         pool.submit(int)  # forks the workers now, before decompression starts its threads
         running: deque[tuple[Chunk, Future[T]]] = deque()
         for chunk in chunks:

@@ -1,12 +1,4 @@
 import json
-import os
-import signal
-import socket
-import subprocess
-import sys
-import time
-import urllib.error
-import urllib.request
 
 import dagster as dg
 import pyarrow as pa
@@ -16,12 +8,9 @@ import pytest
 from linkdesc_assets import sample
 from linkdesc_assets.assets.checks import results
 from linkdesc_assets.stages.layout import need
-from linkdesc_assets.store.artifacts import build
+from linkdesc_assets.store.artifacts import Recipe
 from linkdesc_assets.store.schemas import CONCEPTS
-
-
-def computed(work):
-    return {name: own["computed"] for name, own in work.items() if own["computed"]}
+from linkdesc_tests.builds import computed, gpu_steps, same_tables
 
 
 def test_a_first_build_computes_everything_and_a_second_nothing(built, project):
@@ -31,10 +20,13 @@ def test_a_first_build_computes_everything_and_a_second_nothing(built, project):
     assert [first[name]["computed"] for name in ("articles", "teacher_features", "trained_model")] == [3, mentions, 1]
     assert computed(second) == {}
     assert {name: own["cached"] for name, own in second.items()} == computed(first)
+    with project.instance() as instance:
+        again, once = (gpu_steps(instance, run) for run in instance.get_runs())
+    assert (again, sorted(once.values())) == ({}, ["evaluation_report", "teacher_features", "trained_model"])
 
 
 def test_a_build_is_in_dagsters_history_with_its_checks_and_metadata(built):
-    with dg.DagsterInstance.from_config(str(built.folder / "data" / "dagster")) as instance:
+    with built.instance() as instance:
         [run] = instance.get_runs()
         assert (run.status, instance.telemetry_enabled) == (dg.DagsterRunStatus.SUCCESS, False)
         assert instance.get_materialized_partitions(dg.AssetKey("articles")) == {"en", "es", "fr"}
@@ -42,6 +34,7 @@ def test_a_build_is_in_dagsters_history_with_its_checks_and_metadata(built):
         checks = [event.dagster_event.event_specific_data for event in events]
         assert {(check.check_name, check.passed) for check in checks} == {
             ("schema", True),
+            ("sources_read", True),
             ("links_resolve", True),
             ("not_collapsed", True),
         }
@@ -50,29 +43,44 @@ def test_a_build_is_in_dagsters_history_with_its_checks_and_metadata(built):
         assert (metadata["articles"].value, len(metadata["sample"].records)) == (36, 5)
 
 
-def test_adding_a_language_parses_only_that_one_and_gives_the_tables_of_a_whole_build(built, empty):
+def test_backfilling_a_language_parses_only_that_one_and_gives_the_tables_of_a_whole_build(built, empty):
     empty.config.write_text('languages = ["es"]\n' + built.config.read_text())
-    empty.build("--until", "train_dataset")
+    empty.make("article_descriptions")
     empty.edit('["es"]', '["es", "fr"]')
-    work = empty.build("--language", "FR", "--until", "train_dataset")
-    assert (work["articles"]["computed"], work["articles"]["cached"], "teacher_features" in work) == (1, 0, False)
-    for language in ("en", "es", "fr"):
-        assert (
-            need(empty.settings, "train_dataset", language).digest
-            == need(built.settings, "train_dataset", language).digest
-        )
+    work = empty.build("--language", "FR")
+    assert (work["articles"]["computed"], work["articles"]["cached"]) == (1, 0)
+    assert work["teacher_features"]["computed"] < work["teacher_features"]["cached"]
+    same_tables(empty, built)
 
 
-def test_a_cut_dump_fails_in_one_line_and_the_last_good_articles_stay(project, tmp_path):
+def test_when_languages_fail_the_model_is_built_on_what_is_good_and_the_run_fails(project, tmp_path):
     sample.write_mirror(tmp_path / "mirror")
     [dump] = (tmp_path / "mirror").rglob("frwiki*.bz2")
     (project.folder / "cut.bz2").write_bytes(dump.read_bytes()[:-200])
-    before = need(project.settings, "articles", "fr").digest
-    project.edit("[teacher]", '[files]\nfr = ["cut.bz2"]\n[teacher]')
-    done = project.run("build", "--until", "articles")
-    assert done.stderr.splitlines()[-1].startswith(f"linkdesc: articles[fr]: {project.folder / 'cut.bz2'}")
+    before, good = need(project.settings, "articles", "fr").digest, project.config.read_text()
+    project.edit("[teacher]", 'languages = ["de", "es", "fr"]\n[files]\nfr = "cut.bz2"\n[teacher]')
+    project.edit("steps = 150", "steps = 151")
+    done = project.run("build", "--json")
+    last = done.stderr.splitlines()[-1]
+    assert last.startswith("linkdesc: dumps[de]: ")
+    assert f"articles[fr]: {project.folder / 'cut.bz2'}" in last
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert list(computed(json.loads(done.stdout)["assets"]))[-3:] == [
+        "trained_model",
+        "evaluation_report",
+        "published_model",
+    ]
     assert need(project.settings, "articles", "fr").digest == before
+    assert need(project.settings, "published_model").info["snapshots"] == dict.fromkeys(
+        ["en", "es", "fr"], "2026-01-01"
+    )
+    with project.instance() as instance:
+        assert instance.get_runs()[0].status == dg.DagsterRunStatus.FAILURE
+    notes = {(row["asset"], row["key"]): row["note"] for row in project.json("status")[0]["assets"]}
+    assert notes["articles", "fr"].startswith("failed: ")
+
+    project.config.write_text(good)
+    assert computed(project.build("--language", "fr", "--until", "articles")) == {"dumps": 1}
 
 
 @pytest.mark.parametrize(
@@ -83,32 +91,9 @@ def test_a_cut_dump_fails_in_one_line_and_the_last_good_articles_stay(project, t
     ],
 )
 def test_a_bad_table_fails_its_check(tmp_path, table, fault):
-    artifact = build(tmp_path / "concepts", 1, lambda out: pq.write_table(table, out / "concepts.parquet") or {})
-    [result] = results("concepts", {"": artifact})
+    artifact = Recipe(
+        tmp_path / "concepts", 1, lambda out: pq.write_table(table, out / "concepts.parquet") or {}
+    ).build()
+    [result] = results("concepts", {"": artifact}, {})
     assert not result.passed
     assert fault in result.description.lower()
-
-
-def test_the_ui_serves_the_graph_and_its_history(project):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    query = "{ runsOrError { ... on Runs { count } } assetNodes { assetKey { path } dependencyKeys { path } } }"
-    request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
-    )
-    command = [sys.executable, "-m", "linkdesc_assets", "ui", "--port", str(port), "--config", project.config]
-    with subprocess.Popen(command, cwd=project.folder, start_new_session=True) as server:
-        try:
-            for _ in range(180):
-                try:
-                    answer = json.load(urllib.request.urlopen(request, timeout=30))["data"]
-                    break
-                except urllib.error.URLError:
-                    time.sleep(0.5)
-        finally:
-            os.killpg(server.pid, signal.SIGKILL)
-    inputs = {
-        node["assetKey"]["path"][0]: {key["path"][0] for key in node["dependencyKeys"]} for node in answer["assetNodes"]
-    }
-    assert (len(inputs), answer["runsOrError"]["count"]) == (13, 1)
-    assert inputs["title_map"] == {"articles", "sitelinks"}

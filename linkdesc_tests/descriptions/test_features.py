@@ -9,9 +9,10 @@ import pytest
 import torch
 
 from linkdesc_assets.descriptions.aggregate import TEACHER_FILES, write_descriptions
-from linkdesc_assets.descriptions.features import write_features
+from linkdesc_assets.descriptions.features import Features
+from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.pretrained import Pretrained, load_masked_lm, locate
-from linkdesc_assets.settings import DescriptionSettings, TeacherSettings
+from linkdesc_assets.sections import DescriptionSettings, TeacherSettings
 from linkdesc_assets.store.schemas import MENTIONS
 
 PROMPTS = ["{before}{span} (or<mask>, or any other<mask>){after}", "{text} {span} is a<mask>."]
@@ -24,8 +25,8 @@ def features(tmp_path, tiny_model):
         pq.write_table(pa.table(list(map(list, zip(*rows, strict=True))), schema=MENTIONS), tmp_path / "mentions")
         settings = TeacherSettings(**{"prompts": PROMPTS, "top_k": 20, "precision": "fp32"} | changes)
         model = model or locate(str(tiny_model))
-        info = write_features(
-            tmp_path / "mentions", tmp_path / "features.parquet", tmp_path / "cache", model, settings, 1
+        info = Features(tmp_path / "cache", model, settings, 1).write(
+            tmp_path / "mentions", tmp_path / "features.parquet"
         )
         return info["computed"], pq.read_table(tmp_path / "features.parquet").to_pylist()
 
@@ -84,6 +85,25 @@ def test_whatever_changes_the_answer_misses_the_cache(features, tiny_model):
     assert features(precision="bf16")[0] == 3
     assert features(model=Pretrained(tiny_model, "another revision"))[0] == 3
     assert features(prompts=PROMPTS[:1])[0] == 0
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp32"])
+def test_auto_takes_answers_of_either_precision(features, precision):
+    _, first = features(precision=precision)
+    assert features(precision="auto") == (0, first)
+
+
+def test_running_out_of_memory_shrinks_the_batch(features, scarce_memory):
+    _, first = features()
+    refused = scarce_memory("linkdesc_assets.descriptions.teacher", texts=2)
+    computed, rows = features(top_k=21)
+    assert (computed, refused) == (3, [6, 3])
+    assert [[answer["tokens"][:20] for answer in row["answers"]] for row in rows] == [
+        [answer["tokens"] for answer in row["answers"]] for row in first
+    ]
+    scarce_memory("linkdesc_assets.descriptions.teacher", texts=0)
+    with pytest.raises(LinkdescError, match="too small for even one text"):
+        features(top_k=22)
 
 
 def test_a_damaged_shard_is_read_again(features, tmp_path):

@@ -3,7 +3,11 @@ import json
 import pytest
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.artifacts import build, find
+from linkdesc_assets.store.artifacts import Recipe, find
+
+
+def build(*arguments, **options):
+    return Recipe(*arguments, **options).build()
 
 
 def writer(text):
@@ -55,7 +59,7 @@ def test_a_cut_file_is_no_cache_hit(path):
 
 def test_the_previous_version_can_be_kept(path):
     for number, text in ((2, "two"), (3, "three")):
-        build(path, number, writer(text), keep_previous=True)
+        build(path, number, writer(text), keep={"previous": find(path)})
     assert (find(path.with_name("x.previous")).info, versions(path)) == ({"text": "two"}, 2)
 
 

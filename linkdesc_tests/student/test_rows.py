@@ -59,6 +59,6 @@ def test_a_dataset_opens_with_hugging_face(built, tmp_path):
 
 def test_the_least_and_most_links_are_kept_to(project):
     project.edit("[teacher]", "[datasets]\nmin_links = 2\nmax_links = 2\n[teacher]")
-    info = text.dataset(project.settings, "en", "train").info
+    info = text.dataset(project.settings, "en", "train").build().info
     assert {len(row["spans"]) for row in rows(project, "train_dataset", "en")} == {2}
     assert info["dropped"]["too few links"] > 0

@@ -1,0 +1,123 @@
+"""The stage that measures models, and sending its results to wandb."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.evaluation.benchmark_files import read_benchmark
+from linkdesc_assets.evaluation.figures import ALL
+from linkdesc_assets.evaluation.probes import load_probes
+from linkdesc_assets.pretrained import locate
+from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
+from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
+from linkdesc_assets.stages.models import Material, faults_of, sentence_pairs, tracker, trained_model
+from linkdesc_assets.store.artifacts import Artifact, Recipe, stamps
+from linkdesc_assets.student.examples import items_of
+
+VERSION = 1
+
+
+def evaluation_report(settings: Settings) -> Recipe:
+    every = {name: need_current(trained_model(settings, name), "trained_model", name) for name in settings.experiments}
+    stopped = {name: model.info["stopped"] for name, model in every.items() if "stopped" in model.info}
+    if not (models := {name: model for name, model in every.items() if name not in stopped}):
+        raise LinkdescError(f"there is no model: {settings.published} {faults_of(every[settings.published])[0]}")
+    probes, paths = load_probes(settings.evaluation.probes), settings.evaluation.benchmarks
+    pairs = sentence_pairs(settings)
+    data = {
+        "languages": {
+            language: {field: own.info[field] for field in ("snapshot", "articles")}
+            for language, own in need_all(settings, "articles").items()
+        },
+        "sitelinks": need(settings, "sitelinks").info["snapshot"],
+        "sample": settings.mirror == SAMPLE_MIRROR,
+        "concepts": need(settings, "concepts").info["rows"],
+        "teacher": settings.teacher.model_dump(exclude={"shard"}),
+    }
+
+    def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.evaluation import baselines, pages, report
+
+        benchmarks = {str(kind): read_benchmark(kind, path) for kind, path in paths.items()}
+        tests = _link_tests(settings, list(models), out)
+        teacher = baselines.PromptedTeacher(settings, locate(settings.teacher.model), out)
+        content: dict[str, Any] = {
+            "data": data | {"test_links": max(len(test.items) for test in tests.values())},
+            "stopped": stopped,
+        }
+        content |= report.measure(models, tests, _pair_test(settings, pairs), teacher, probes, benchmarks)
+        (out / "report.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")
+        (out / "report.html").write_text(pages.report_page(content), "utf-8")
+        overall: list[Any] = [one for one in content["figures"] if one["subset"] == ALL or "PMI" in one["subset"]]
+        return {f"{one['measure']}: {one['system']}": one["value"] for one in reversed(overall)}
+
+    inputs = [VERSION, digests(models), stopped, digests(need_all(settings, "test_dataset")), digests(pairs), data]
+    inputs += [settings.evaluation.rows, probes, {kind: stamps(path) for kind, path in paths.items()}]
+    return Recipe(path_of(settings, "evaluation_report"), inputs, write)
+
+
+def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> dict[str, Any]:
+    from linkdesc_assets.evaluation.links import LinkTest
+    from linkdesc_assets.evaluation.other_targets import PmiTest
+    from linkdesc_assets.student.targets import Targets
+
+    shared, tests = dict[Path, LinkTest](), {}
+    for name in experiments:
+        material = Material(settings, name)
+        if (folder := material.descriptions.path) not in shared:
+            corpus = material.corpus("test", scratch)
+            rows = corpus.sample(settings.evaluation.rows)
+            parts = rows, material.corpus("train", scratch), Targets.load(folder)
+            if not (parts[2].places(items_of(rows)) >= 0).any():
+                raise LinkdescError(
+                    "no test row links to a concept: raise max_pages, datasets.holdout or evaluation.rows"
+                )
+            uses_pmi = material.own.targets == "pmi"
+            shared[folder] = PmiTest(*parts, Path(material.own.backbone).name) if uses_pmi else LinkTest(*parts)
+        tests[name] = shared[folder]
+    return tests
+
+
+def _pair_test(settings: Settings, pairs: dict[str, Artifact]) -> Any:
+    from linkdesc_assets.evaluation.other_targets import PairTest
+    from linkdesc_assets.student.nouns import Nouns
+
+    if not pairs:
+        return None
+    vocabulary = pq.read_table(need(settings, "article_descriptions").path / "vocabulary.parquet")
+    nouns = Nouns.load({language: own.path for language, own in pairs.items()}, vocabulary, settings.descriptions)
+    test = PairTest(nouns, len(vocabulary), settings.evaluation.rows)
+    return test if test.mentions else None
+
+
+def track_results(settings: Settings) -> dict[str, str]:
+    """Add each experiment's scores and probes to its wandb run, once. Returns the runs' links."""
+    links = {}
+    if profile := settings.wandb.profiles.get(settings.wandb.profile):
+        report = json.loads((need(settings, "evaluation_report").path / "report.json").read_bytes())
+        for name, own in report["experiments"].items():
+            figures = [one for one in report["figures"] if one["system"].partition(",")[0] == name]
+            scores = {f"{one['measure']}{one['system'][len(name) :]}/{one['subset']}": one["value"] for one in figures}
+            model = need(settings, "trained_model", name)
+            send = partial(_send, settings, name, model, scores, own["probes"])
+            inputs = [model.info["run"], scores, own["probes"], profile.model_dump()]
+            with suppress(LinkdescError):  # the tracker has warned, and the next build tries again
+                links[f"{name}/wandb"] = Recipe(path_of(settings, "tracked", name), inputs, send).build().info["link"]
+    return links
+
+
+def _send(settings: Settings, name: str, model: Artifact, scores: dict, probes: list, out: Path) -> dict[str, Any]:
+    with tracker(settings, name, model.info["run"]) as run:
+        if "wandb" not in model.info:  # it trained untracked
+            for point in model.info["history"]:
+                run.log(point["step"], point)
+        run.summarize(scores)
+        run.probes(probes)
+    if not run.link:
+        raise LinkdescError("wandb failed")
+    return {"link": run.link}

@@ -1,0 +1,41 @@
+"""The second head: the backbone's own masked-language-model head, trained beside the description head."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
+from linkdesc_assets.tokens import Window
+
+MASKED_SHARE = 0.15
+
+
+class SecondHead(nn.Module):
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, backbone: Pretrained, dtype: torch.dtype) -> None:
+        super().__init__()
+        network, tokenizer = load_masked_lm(backbone)
+        dense, norm, decoder = head_parts(network)
+        self.transform = nn.Sequential(*([] if dense is None else [dense, nn.GELU(), norm]))
+        self.mask_id = tokenizer.mask_token_id
+        # The projection is the embeddings, which do not learn. Centred, its logits are small enough for bf16.
+        weight = (decoder.weight - decoder.weight.mean(0)).detach()
+        bias = torch.zeros(len(weight)) if decoder.bias is None else decoder.bias.detach().clone()
+        self.register_buffer("weight", weight.to(dtype), persistent=False)
+        self.register_buffer("bias", bias, persistent=False)
+
+    def hide(self, window: Window, rng: np.random.Generator) -> tuple[list[int], list[int]]:
+        """The window's tokens with some masked, and the places of those. No labelled span loses a token."""
+        hidden = rng.random(len(window.ids)) < MASKED_SHARE
+        hidden[[0, -1]] = False
+        for span in window.spans:
+            hidden[span.first : span.last] = False
+        return np.where(hidden, self.mask_id, window.ids).tolist(), np.flatnonzero(hidden).tolist()
+
+    def forward(self, states: Tensor, tokens: Tensor) -> Tensor:
+        """The mean cross-entropy of the hidden tokens."""
+        logits = functional.linear(self.transform(states).to(self.weight.dtype), self.weight) + self.bias
+        return functional.cross_entropy(logits, tokens, reduction="sum") / max(len(tokens), 1)

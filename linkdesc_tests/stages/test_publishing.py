@@ -1,0 +1,117 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from linkdesc_assets import Describer, LinkdescError
+from linkdesc_assets.spans import to_mention
+from linkdesc_assets.stages import publishing
+from linkdesc_assets.stages.layout import need
+from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.student import experiment
+
+SENTENCES = ["The [[Zqxwvk]] is a bird.", "A [[Zqxwvk]] lives in the forest.", "We saw the [[Zqxwvk]] fly."]
+RETRAINED = ["trained_model", "evaluation_report", "published_model"]
+
+
+def model(project, link="model"):
+    return find(project.folder / "data" / link).info["model"]
+
+
+def named(project):
+    articles = Describer.load(project.folder / "data" / "model").link("The [[Zqxwvk]] lives in [[Paris]].")
+    return [article and article["title"] for article in articles]
+
+
+def test_the_published_model_has_a_card(built):
+    card = (built.folder / "data" / "model" / "README.md").read_text("utf-8")
+    for fact in ("| es | 2026-01-01 | 36 |", "| top-10 overlap | all | default |", '"steps": 150', "CC BY-SA 4.0"):
+        assert fact in card
+
+
+def test_a_collapsed_model_fails_its_check_and_is_not_published(project, monkeypatch):
+    def collapsed(learner, *arguments):
+        info = train(learner, *arguments)
+        learner.student.heads.decoder.weight.zero_()
+        return info
+
+    train, before = experiment.train, model(project)
+    monkeypatch.setattr(experiment, "train", collapsed)
+    project.edit("steps = 150", "steps = 4")
+    project.make("evaluation_report")
+    done = project.run("build")
+    assert "Check not_collapsed failed for default" in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("linkdesc: published_model: default has collapsed")
+    assert (done.returncode, model(project)) == (1, before)
+
+
+def test_a_model_that_links_worse_is_refused_unless_the_tolerance_allows_it(project):
+    before = model(project)
+    project.add("[concepts]\ncount = 25\n[datasets]\nholdout = 0.2")
+    with pytest.raises(LinkdescError, match=r"default is not published: its linking accuracy is 0\.\d+, and the"):
+        project.make()
+    result = publishing.contest(project.settings).current().info
+    assert (model(project), result["pages_held_out_by_both"]) == (before, True)
+    # The new model's test pages are more than the old one's, which trained on the rest.
+    old = {
+        (row["language"], row["page"])
+        for row in pq.read_table(project.folder / "data/model/held_out.parquet").to_pylist()
+    }
+    tests = [
+        row
+        for language in ("en", "es", "fr")
+        for file in need(project.settings, "test_dataset", language).files()
+        for row in pq.read_table(file).to_pylist()
+    ]
+    known = set(pq.read_table(project.folder / "data/model/articles.parquet")["item"].to_pylist())
+    links = [(row["language"], row["page"]) in old for row in tests for span in row["spans"] if span["item"] in known]
+    assert result["links"] == sum(links) < len(links)
+    project.add("[evaluation]\ntolerance = 1")
+    assert project.make() == ["published_model"]
+    assert model(project, "model.previous") == before != model(project)
+
+
+def test_a_rollback_and_an_added_concept_survive_later_builds(project):
+    with pytest.raises(LinkdescError, match="no previous model"):
+        publishing.rollback(project.settings)
+    first = model(project)
+    project.edit("steps = 150", "steps = 151")
+    assert project.make() == RETRAINED
+    second = model(project)
+    done = project.run("add-concept", "zqxwvk_(bird)", "--input", "-", stdin="\r\n\r\n".join(SENTENCES).encode())
+    assert "Added Zqxwvk (bird) (no Wikidata item)" in done.stderr
+    assert (model(project), model(project, "model.previous")) == (second, first)
+
+    assert f"Restored default {first[:8]}" in project.run("rollback").stderr
+    assert (project.make(), model(project), named(project)) == ([], first, ["Zqxwvk (bird)", "Paris"])
+    assert project.json("status")[0]["assets"][-1]["note"] == "the newest model was rolled back"
+    publishing.rollback(project.settings)
+    assert (project.make(), model(project)) == ([], second)
+    publishing.rollback(project.settings)
+
+    project.edit("steps = 151", "steps = 152")
+    assert (project.make(), named(project)) == (RETRAINED, ["Zqxwvk (bird)", "Paris"])
+    assert model(project) not in (first, second)
+
+
+def test_a_concept_that_leaves_its_file_leaves_the_model_as_it_was(project):
+    before = need(project.settings, "published_model").digest
+    for title in ("Zqxwvk", "Paris"):
+        publishing.add_concept(project.settings, title, list(map(to_mention, SENTENCES)))
+    assert [json.loads(line)["title"] for line in project.settings.added_concepts.read_text().splitlines()] == [
+        "Zqxwvk",
+        "Paris",
+    ]
+    project.settings.added_concepts.unlink()
+    project.make()
+    assert need(project.settings, "published_model").digest == before
+
+
+def test_a_model_that_changed_meanwhile_is_not_overwritten(project):
+    project.edit("[teacher]", "[evaluation]\nrows = 50\n[teacher]")
+    project.make("evaluation_report")
+    recipe = publishing.published_model(project.settings)
+    publishing.add_concept(project.settings, "Zqxwvk", list(map(to_mention, SENTENCES)))
+    with pytest.raises(LinkdescError, match="another command"):
+        recipe.build()
+    assert named(project)[0] == "Zqxwvk"
