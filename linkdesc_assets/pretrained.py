@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +31,7 @@ def locate(name: str) -> Pretrained:
         files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
         if not _has_weights(folder):
             raise LinkdescError(f"{name} is not a folder with a model's config.json and safetensors weights")
-        digest = xxhash.xxh3_128()
-        for file in files:
-            with file.open("rb") as stream:
-                hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
-        return Pretrained(folder, digest.hexdigest())
+        return Pretrained(folder, _digest(tuple((file, file.stat().st_mtime_ns) for file in files)))
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download, try_to_load_from_cache
@@ -48,6 +45,15 @@ def locate(name: str) -> Pretrained:
     if not _has_weights(folder):
         raise LinkdescError(f"the model {name} has no safetensors weights")
     return Pretrained(folder, folder.name)
+
+
+@cache
+def _digest(files: tuple[tuple[Path, int], ...]) -> str:
+    digest = xxhash.xxh3_128()
+    for file, _ in files:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
+    return digest.hexdigest()
 
 
 def _has_weights(folder: Path) -> bool:

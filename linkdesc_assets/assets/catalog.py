@@ -4,14 +4,15 @@ from typing import Any
 
 import dagster as dg
 
-from linkdesc_assets.assets.common import SETTINGS, STAGES, asset
+from linkdesc_assets.assets.common import STAGES, asset
 from linkdesc_assets.assets.gpu_steps import gpu_asset
 from linkdesc_assets.assets.metadata import link_to
+from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.reporting import track_results
 
 
-def _wandb_links() -> dict[str, Any]:
-    return {name: link_to(run) for name, run in track_results(SETTINGS).items()}
+def _wandb_links(settings: Settings) -> dict[str, Any]:
+    return {name: link_to(run) for name, run in track_results(settings).items()}
 
 
 ASSETS: list[dg.AssetsDefinition] = [

@@ -9,16 +9,15 @@ from typing import Any
 import dagster as dg
 
 from linkdesc_assets.assets import checks
-from linkdesc_assets.assets.executor import CPU_TAGS
+from linkdesc_assets.assets.executor import CPU_TAGS, run_settings_file
 from linkdesc_assets.assets.metadata import metadata_of
 from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.settings import load_settings
+from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.graph import SOURCES, failures, stages_of
 from linkdesc_assets.stages.layout import failure_file, label, path_of
 from linkdesc_assets.store.artifacts import Artifact, find, write_file
 
-# Each step is a new process that imports this module, so it sees the file as it is then.
 SETTINGS = load_settings()
 STAGES = stages_of(SETTINGS)
 LANGUAGES = dg.StaticPartitionsDefinition(SETTINGS.partitions)
@@ -62,19 +61,25 @@ def step(name: str) -> Iterator[None]:
         raise dg.Failure(f"{name}: {error}", allow_retries=False) from error
 
 
+def settings_of(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Settings:
+    if not (file := run_settings_file(SETTINGS, context.run.run_id)).exists():  # under an executor of the user's own
+        return SETTINGS
+    return Settings.model_validate_json(file.read_bytes()).model_copy(update={"mirror": SETTINGS.mirror})
+
+
 def keys_of(context: dg.AssetExecutionContext, name: str) -> list[str]:
     stage = STAGES[name]
-    return [key for key in stage.keys(SETTINGS) if not stage.by_language or key in context.partition_keys]
+    return [key for key in stage.keys(settings_of(context)) if not stage.by_language or key in context.partition_keys]
 
 
 def finish(
     context: dg.AssetExecutionContext, name: str, started: float, done: int
 ) -> tuple[dict[str, Any], list[dg.AssetCheckResult]]:
     """Build what is left of the asset, of which earlier steps have `done` so many units; describe and check it."""
-    keys, artifacts = keys_of(context, name), {}
+    settings, keys, artifacts = settings_of(context), keys_of(context, name), {}
     for key in keys:
         with step(label(name, key)):
-            if artifact := _read(context, name, key) if name in SOURCES else STAGES[name].recipe(SETTINGS, key).build():
+            if artifact := _read(context, name, key) if name in SOURCES else STAGES[name].recipe(settings, key).build():
                 artifacts[key] = artifact
     metadata: dict[str, Any] = {}
     for key, artifact in artifacts.items():
@@ -90,21 +95,21 @@ def finish(
     metadata |= {"seconds": seconds, "computed": computed, "cached": total - computed}
     print(f"{name}: {computed:,} computed, {total - computed:,} cached, {seconds:.1f} s", file=sys.stderr)
     own_sources = {label(name, key) for key in keys}
-    failed = {source: why for source, why in failures(SETTINGS).items() if name not in SOURCES or source in own_sources}
+    failed = {source: why for source, why in failures(settings).items() if name not in SOURCES or source in own_sources}
     return metadata, checks.results(name, artifacts, failed)
 
 
 def _read(context: dg.AssetExecutionContext, name: str, key: str) -> Artifact | None:
     """A source. When it cannot be read that is put on record, and its last good version, if any, stands in."""
-    record = failure_file(SETTINGS, name, key)
+    record = failure_file(settings := settings_of(context), name, key)
     try:
-        artifact = STAGES[name].recipe(SETTINGS, key).build()
+        artifact = STAGES[name].recipe(settings, key).build()
     except Exception as error:  # whatever went wrong with one language, the others go on
         context.log.exception(f"{label(name, key)} failed")
         reason = str(error) if isinstance(error, LinkdescError | OSError) else repr(error)
         record.parent.mkdir(exist_ok=True)
         write_file(record, lambda file: file.write_text(reason, "utf-8"))
-        if (last := find(path_of(SETTINGS, name, key))) or key not in ("", "en"):
+        if (last := find(path_of(settings, name, key))) or key not in ("", "en"):
             return last
         raise
     record.unlink(missing_ok=True)

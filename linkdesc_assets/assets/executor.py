@@ -18,10 +18,12 @@ from filelock import FileLock, Timeout
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.layout import build_lock
+from linkdesc_assets.store.artifacts import write_file
 
 GPU = "gpu"  # the pool and the queue
 GPU_TAGS = {"dagster-celery/queue": GPU}
 CPU_TAGS = {"linkdesc/needs": "all cores"}
+_SETTINGS = "settings.json"
 
 
 def cluster() -> ModuleType:
@@ -62,7 +64,7 @@ class Exclusive(dg.Executor):
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         runs, lock, execution = self.settings.data_dir / "runs", build_lock(self.settings), self.settings.execution
-        with _living(runs / plan_context.run_id):
+        with _living(plan_context.run_id, self.settings):
             try:
                 lock.acquire(timeout=0)
             except Timeout:
@@ -77,22 +79,28 @@ class Exclusive(dg.Executor):
                     plan_context.instance.event_log_storage.set_concurrency_slots(GPU, slots)
                 yield from self.inner.execute(plan_context, execution_plan)
             finally:
-                plan_context.instance.event_log_storage.free_concurrency_slots_for_run(plan_context.run_id)
                 lock.release()
+            plan_context.instance.event_log_storage.free_concurrency_slots_for_run(plan_context.run_id)
 
 
 @contextmanager
-def _living(folder: Path) -> Iterator[None]:
-    with FileLock(folder / "lock"):
-        try:
-            (folder / "begun").touch()
-            yield
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+def _living(run_id: str, settings: Settings) -> Iterator[None]:
+    """After an exception the run's folder stays, so that the next run clears up what this one could not."""
+    file = run_settings_file(settings, run_id)
+    with FileLock(file.with_name("lock")):
+        # A mirror's address can hold a password.
+        write_file(file, lambda partial: partial.write_text(settings.model_dump_json(exclude={"mirror"}), "utf-8"))
+        yield
+        shutil.rmtree(file.parent, ignore_errors=True)
+
+
+def run_settings_file(settings: Settings, run_id: str) -> Path:
+    """The settings as they were when a run began. Its steps keep to them, whatever is edited meanwhile."""
+    return settings.data_dir / "runs" / run_id / _SETTINGS
 
 
 def _clear_if_killed(instance: dg.DagsterInstance, folder: Path) -> None:
-    if (folder / "begun").exists():
+    if (folder / _SETTINGS).exists():
         with suppress(Timeout), FileLock(folder / "lock", timeout=0):  # one that waits its turn holds the lock
             if (run := instance.get_run_by_id(folder.name)) and not run.is_finished:
                 instance.report_run_failed(run, "Its process was killed. The next run goes on from what it finished.")

@@ -15,9 +15,10 @@ from typing import Any
 import dagster as dg
 
 from linkdesc_assets.assets import checks
-from linkdesc_assets.assets.common import SETTINGS, STAGES, finish, inputs_of, keys_of, options_of, step
+from linkdesc_assets.assets.common import SETTINGS, STAGES, finish, inputs_of, keys_of, options_of, settings_of, step
 from linkdesc_assets.assets.executor import CPU_TAGS, GPU, GPU_TAGS
 from linkdesc_assets.gpus import claim_gpus
+from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import label
 
 
@@ -33,11 +34,11 @@ class JsonValues(dg.IOManager):
         return json.loads(self._file(context.upstream_output).read_text())
 
     def _file(self, context: Any) -> Path:
-        return SETTINGS.data_dir.joinpath("runs", *context.get_identifier())
+        return SETTINGS.data_dir.joinpath("step_values", *context.get_identifier())
 
 
 def gpu_asset(
-    name: str, group: str, description: str, more_metadata: Callable[[], dict[str, Any]] = dict
+    name: str, group: str, description: str, more_metadata: Callable[[Settings], dict[str, Any]] = lambda settings: {}
 ) -> dg.AssetsDefinition:
     stage, specs = STAGES[name], checks.specs(name)
     inputs = {own: dg.In(dg.Nothing) for own in stage.inputs}
@@ -46,18 +47,18 @@ def gpu_asset(
     def plan(context: dg.AssetExecutionContext) -> Iterator[Any]:
         started = time.time()
         with step(name):
-            work = stage.plan(SETTINGS, keys_of(context, name))
+            work = stage.plan(settings_of(context), keys_of(context, name))
         for number, (title, piece) in enumerate(work.pieces.items()):
             yield dg.DynamicOutput(piece, f"{number}_{re.sub('[^A-Za-z0-9]', '_', title)}", "pieces")
         yield dg.Output([started, work.units], "begun")
 
     # A step whose process died is tried once more, and goes on from its shards or its checkpoint.
     @dg.op(name=f"{name}_compute", pool=GPU, tags=GPU_TAGS, retry_policy=dg.RetryPolicy(max_retries=1))
-    def compute(piece: Any) -> bool:
-        gpus = SETTINGS.execution.gpus
-        claim = claim_gpus(SETTINGS.data_dir / "gpus", gpus, all_of_them=name == "trained_model")
+    def compute(context: dg.OpExecutionContext, piece: Any) -> bool:
+        gpus = (settings := settings_of(context)).execution.gpus
+        claim = claim_gpus(settings.data_dir / "gpus", gpus, all_of_them=name == "trained_model")
         with step(label(name, piece if isinstance(piece, str) else "")), claim if gpus > 1 else nullcontext():
-            stage.compute(SETTINGS, piece)
+            stage.compute(settings, piece)
         return True
 
     outputs = {"result": dg.Out(dg.Nothing)} | {spec.get_python_identifier(): dg.Out(dg.Nothing) for spec in specs}
@@ -65,7 +66,7 @@ def gpu_asset(
     @dg.op(name=f"{name}_report", out=outputs, tags=CPU_TAGS)
     def report(context: dg.AssetExecutionContext, begun: list, computed: list) -> Iterator[Any]:
         metadata, results = finish(context, name, *begun)
-        yield dg.Output(None, metadata=metadata | more_metadata())
+        yield dg.Output(None, metadata=metadata | more_metadata(settings_of(context)))
         yield from results
 
     def graph(**upstream: Any) -> Any:

@@ -16,7 +16,7 @@ from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.artifacts import fingerprint, write_file
 from linkdesc_assets.store.schemas import TEACHER_CACHE
 
-FORMAT = 1
+FORMAT = 1  # raise it when the same prompt, mention and teacher would get another answer
 PRECISIONS = {"bf16": "bfloat16", "fp32": "float32"}
 
 

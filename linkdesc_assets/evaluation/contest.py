@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
+from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.reader import Reader
 from linkdesc_assets.student.examples import Corpus, items_of
 
@@ -29,6 +30,8 @@ def contest(new: Path, published: Path, tests: Corpus, held_out: Path, left_out:
         counted = np.isin(items := items_of(rows), known)
         if counted.sum() >= LEAST_LINKS:
             break
+    if not rows:
+        raise LinkdescError("no test page links to a concept: read more pages, or raise datasets.holdout")
     scores = {"links": int(counted.sum()), "pages_held_out_by_both": pages is not None}
     for name, model in (("new", new), ("published", published)):
         reader = Reader.load(model)

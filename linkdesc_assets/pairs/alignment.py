@@ -1,6 +1,7 @@
 """Which words of a translation match the nouns of an English sentence, by the encoder's own similarity."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import regex
 import torch
 from tokenizers import Encoding, Tokenizer
 
+from linkdesc_assets.hardware import Shrinking, split
 from linkdesc_assets.packing import encode
 from linkdesc_assets.pairs.nouns import Word, english_words
 from linkdesc_assets.pretrained import Pretrained, load_encoder
@@ -39,14 +41,18 @@ class Aligner:
         self.encoder.to(device).eval()
         tokenizer = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
         self.tokens = Tokens(tokenizer, token_limit(self.encoder.config))
+        self.shrinking = Shrinking()
 
     def align(self, pairs: Sequence[tuple[str, str]]) -> list[list[tuple[Span, Span]]]:
         """For each (English, other) pair: its nouns' spans in order, each with its translation's. No spans overlap.
 
         A pair too long for the model has none.
         """
-        starts = range(0, len(pairs), PAIRS_AT_ONCE)
-        return [matches for start in starts for matches in self._align(pairs[start : start + PAIRS_AT_ONCE])]
+        parts = split(pairs, -(-len(pairs) // PAIRS_AT_ONCE))
+        return [matches for part in parts for matches in self.shrinking.fit(partial(self._in_pieces, part), len(part))]
+
+    def _in_pieces(self, pairs: Sequence[tuple[str, str]], pieces: int) -> list[list[tuple[Span, Span]]]:
+        return [matches for piece in split(pairs, pieces) for matches in self._align(piece)]
 
     def _align(self, pairs: Sequence[tuple[str, str]]) -> Iterator[list[tuple[Span, Span]]]:
         words = [english_words(english) for english, _ in pairs]

@@ -29,6 +29,7 @@ def prune(settings: Settings, names: Collection[str], dry_run: bool) -> dict[Pat
     try:
         with build_lock(settings).acquire(timeout=0), lock(model := path_of(settings, "published_model")):
             paths = [*_snapshots(settings), *_checkpoints(settings), *_leftovers(settings)]
+            paths += [settings.data_dir / "step_values"]
             paths += _unused(settings) if "unused" in names else []
             paths += [settings.teacher_cache] * ("teacher_cache" in names)
             if "previous_model" in names:
@@ -44,7 +45,7 @@ def prune(settings: Settings, names: Collection[str], dry_run: bool) -> dict[Pat
                     shutil.rmtree(path)
     except Timeout:
         raise LinkdescError("a build is running: prune when it has ended") from None
-    return {path: size for path, size in freed.items() if size}
+    return {path: size for path, size in freed.items() if size and path.name != "step_values"}
 
 
 def _with_folder(link: Path) -> list[Path]:
@@ -61,7 +62,7 @@ def _snapshots(settings: Settings) -> Iterator[Path]:
     """Downloads older than those in use. A newer one is unfinished, and the next build resumes it."""
     own = [file for files in settings.files.values() for file in files] + [Path(settings.mirror)]
     for wiki, path in _wikis(settings).items():
-        if (artifact := find(path)) and (in_use := artifact.info["snapshot"])[0].isdigit():
+        if (artifact := find(path)) and (in_use := artifact.info["snapshot"]) != sources.OWN_FILES:
             for folder in (sources.downloads(settings) / wiki).glob("[0-9]*"):
                 pinned = folder.name in (settings.snapshot, settings.sitelinks_snapshot)
                 if folder.name < in_use and not pinned and not any(file.is_relative_to(folder) for file in own):

@@ -18,7 +18,7 @@ from linkdesc_assets.stages import text
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
 from linkdesc_assets.stages.models import Material, faults_of
 from linkdesc_assets.stages.reporting import evaluation_report
-from linkdesc_assets.store.artifacts import Artifact, Recipe, find
+from linkdesc_assets.store.artifacts import CARD, Artifact, Recipe, find
 from linkdesc_assets.student.examples import Corpus
 from linkdesc_assets.wiki.titles import normalize_title
 
@@ -28,7 +28,22 @@ _ORIGIN = ("experiment", "identity", "model", "report", "snapshots")  # of a pub
 
 
 def published(settings: Settings) -> Artifact | None:
-    return find(path_of(settings, "published_model"))
+    """Even a damaged one, whose manifest still names the previous model and the rejected ones."""
+    return find(path_of(settings, "published_model"), even_damaged=True)
+
+
+def _whole(model: Artifact) -> Artifact:
+    if damaged := model.damaged():
+        raise LinkdescError(
+            f"the published model's {damaged[0]} is missing or changed: put it back, "
+            "run `linkdesc rollback`, or start anew with `linkdesc prune published_model`"
+        )
+    return model
+
+
+def was_rejected(model: Artifact, current: Artifact) -> bool:
+    """A rollback rejects a model, and with it any that is calibrated anew from the same student and settings."""
+    return not {model.digest, model.info["identity"]}.isdisjoint(current.info["rejected"])
 
 
 def _candidate(settings: Settings) -> Artifact:
@@ -46,16 +61,16 @@ def _tests(settings: Settings, scratch: Path) -> Corpus:
 def contest(settings: Settings) -> Recipe | None:
     """The new model's score against the published one's, if it is to replace that one."""
     model, current = _candidate(settings), published(settings)
-    if not current or model.digest == current.info["model"] or model.info["identity"] in current.info["rejected"]:
+    if not current or model.digest == current.info["model"] or was_rejected(model, current):
         return None
+    added = {concept.item for concept in read_added(settings.added_concepts) if concept.item}
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation.contest import contest
 
-        added = {concept.item for concept in read_added(settings.added_concepts) if concept.item}
-        return contest(model.path, current.path, _tests(settings, out), current.path / HELD_OUT, added)
+        return contest(model.path, _whole(current).path, _tests(settings, out), current.path / HELD_OUT, added)
 
-    inputs = [VERSION, model.digest, current.info["model"], digests(need_all(settings, "test_dataset"))]
+    inputs = [VERSION, model.digest, current.info["model"], digests(need_all(settings, "test_dataset")), added]
     return Recipe(path_of(settings, "contest"), inputs, write)
 
 
@@ -64,16 +79,15 @@ def _refuse_if_worse(settings: Settings, result: Artifact | None) -> None:
     if result and not result.info["new"] >= result.info["published"] - tolerance:
         raise LinkdescError(
             "{0} is not published: its linking accuracy is {new:.3f}, and the published model's {published:.3f}, on "
-            "{links:,} held-out links. evaluation.tolerance allows a loss of {1}".format(
-                settings.published, tolerance, **result.info
-            )
+            "{links:,} held-out links. evaluation.tolerance allows a loss of {1}; raise it if the new model is meant "
+            "to know less".format(settings.published, tolerance, **result.info)
         )
 
 
 def published_model(settings: Settings) -> Recipe:
     report = need_current(evaluation_report(settings), "evaluation_report")
     model, current, against = _candidate(settings), published(settings), contest(settings)
-    if current and model.info["identity"] in current.info["rejected"]:
+    if current and was_rejected(model, current):
         return _again(settings, current, current)
     _refuse_if_worse(settings, against.current() if against else None)
 
@@ -99,9 +113,9 @@ def _again(settings: Settings, current: Artifact, source: Artifact) -> Recipe:
     """Publish a model that was published before, with today's added concepts."""
 
     def fill(out: Path) -> dict[str, Any]:
-        source.copy_to(out)
-        rejected = set(current.info["rejected"]) | {current.info["identity"]}
-        return {"rejected": sorted(rejected - {source.info["identity"]})}
+        _whole(source).copy_to(out)
+        leaving, staying = ({own.info["identity"], own.info["model"]} for own in (current, source))
+        return {"rejected": sorted({*current.info["rejected"], *leaving} - staying)}
 
     return _release(settings, current, {field: source.info[field] for field in _ORIGIN}, fill)
 
@@ -124,8 +138,8 @@ def _release(
         info = {"rejected": current.info["rejected"] if current else []} | fill(out)
         _add_concepts(out, added)
         titles = [concept.title for concept in added]
-        (out / "README.md").unlink(missing_ok=True)
-        (out / "README.md").write_text(model_card(json.loads((out / "card.json").read_bytes()), titles), "utf-8")
+        (out / CARD).unlink(missing_ok=True)
+        (out / CARD).write_text(model_card(json.loads((out / "card.json").read_bytes()), titles), "utf-8")
         return origin | info | {"added_concepts": titles}
 
     return Recipe(path, [VERSION, origin, added], write, keep)

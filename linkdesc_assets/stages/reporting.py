@@ -106,14 +106,14 @@ def track_results(settings: Settings) -> dict[str, str]:
             model = need(settings, "trained_model", name)
             send = partial(_send, settings, name, model, scores, own["probes"])
             inputs = [model.info["run"], scores, own["probes"], profile.model_dump()]
-            with suppress(LinkdescError):  # the tracker has warned, and the next build tries again
+            with suppress(LinkdescError, OSError):  # the tracker has warned, and the next build tries again
                 links[f"{name}/wandb"] = Recipe(path_of(settings, "tracked", name), inputs, send).build().info["link"]
     return links
 
 
 def _send(settings: Settings, name: str, model: Artifact, scores: dict, probes: list, out: Path) -> dict[str, Any]:
     with tracker(settings, name, model.info["run"]) as run:
-        if "wandb" not in model.info:  # it trained untracked
+        if model.info.get("wandb") != run.link:  # the training was not tracked in this place
             for point in model.info["history"]:
                 run.log(point["step"], point)
         run.summarize(scores)

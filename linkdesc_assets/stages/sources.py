@@ -9,11 +9,12 @@ from linkdesc_assets import sample
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import path_of
-from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.artifacts import Artifact, Recipe, find
 from linkdesc_assets.wiki import download, mirror
 from linkdesc_assets.wiki import sitelinks as sitelink_table
 
 SITELINKS = "sitelinks"
+OWN_FILES = "own files"  # in the place of a snapshot's date
 
 
 def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
@@ -21,8 +22,21 @@ def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
     if files := settings.files.get(source):
         return mirror.own_files("wikidatawiki" if source == SITELINKS else mirror.wiki_id(source), files)
     if source == SITELINKS:
-        return mirror.find_sitelinks(_address(settings), settings.sitelinks_snapshot or settings.snapshot)
-    return mirror.find_pages(_address(settings), source, settings.snapshot)
+        found = mirror.find_sitelinks(_address(settings), _pinned(settings, source))
+    else:
+        found = mirror.find_pages(_address(settings), source, _pinned(settings, source))
+    built = find(path_of(settings, SITELINKS) if source == SITELINKS else path_of(settings, "dumps", source))
+    if built and not _pinned(settings, source) and str(found.date) < built.info["snapshot"] != OWN_FILES:
+        # A mirror that is being synced can lack its newest snapshot for a night.
+        raise LinkdescError(
+            f"the mirror's newest complete snapshot, {found.date}, is older than {built.info['snapshot']}, which is "
+            "built: to go back to it, set `snapshot`"
+        )
+    return found
+
+
+def _pinned(settings: Settings, source: str) -> str | None:
+    return (settings.sitelinks_snapshot if source == SITELINKS else None) or settings.snapshot
 
 
 def is_remote(settings: Settings, source: str) -> bool:
@@ -31,9 +45,8 @@ def is_remote(settings: Settings, source: str) -> bool:
 
 def request(settings: Settings, source: str) -> str:
     """What the settings ask of a source. It shows that they have changed, with no question to the mirror."""
-    if source == SITELINKS:
-        return f"{settings.sitelinks_snapshot or settings.snapshot or 'newest'} snapshot"
-    return f"{settings.snapshot or 'newest'} snapshot, {settings.max_pages or 'all'} pages"
+    pages = "" if source == SITELINKS else f", {settings.max_pages or 'all'} pages"
+    return f"{_pinned(settings, source) or 'newest'} snapshot{pages}"
 
 
 def _address(settings: Settings) -> str:
@@ -73,7 +86,7 @@ def dumps(settings: Settings, language: str) -> Recipe:
         partial = any(file.partial for file in files)
         (out / "snapshot.json").write_text(json.dumps([snapshot.identity, partial and settings.max_pages]))
         return {
-            "snapshot": snapshot.date or "own files",
+            "snapshot": snapshot.date or OWN_FILES,
             "request": request(settings, language),
             "partial": partial,
             "bytes": sum(file.path.stat().st_size for file in files),
@@ -93,7 +106,7 @@ def sitelinks(settings: Settings) -> Recipe:
     def write(out: Path) -> dict[str, Any]:
         files = [file.path for file in download.fetch(snapshot, downloads(settings))]
         counts = sitelink_table.write_sitelinks(files, out, workers=settings.workers)
-        return {"snapshot": snapshot.date or "own files", "request": request(settings, SITELINKS), **counts}
+        return {"snapshot": snapshot.date or OWN_FILES, "request": request(settings, SITELINKS), **counts}
 
     inputs = [sitelink_table.VERSION, snapshot.identity, request(settings, SITELINKS)]
     return Recipe(path_of(settings, SITELINKS), inputs, write)

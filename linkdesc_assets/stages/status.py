@@ -10,7 +10,7 @@ from linkdesc_assets.stages import sources
 from linkdesc_assets.stages.graph import Stage, failures, stages_of
 from linkdesc_assets.stages.layout import label, path_of
 from linkdesc_assets.stages.models import faults_of
-from linkdesc_assets.stages.publishing import published
+from linkdesc_assets.stages.publishing import published, was_rejected
 from linkdesc_assets.store.artifacts import Artifact, find
 
 BUILT, STALE, ABSENT = "up to date", "out of date", "not built"
@@ -21,14 +21,25 @@ def status(settings: Settings) -> dict[str, Any]:
     for name, stage in stages.items():
         for key in stage.keys(settings):
             artifact = find(path_of(settings, name, key))
-            behind = [row for row in rows if row["state"] != BUILT and _feeds(row, stages, name, key)]
+            behind = [
+                row for row in rows if row["state"] != BUILT and not row["failed"] and _feeds(row, stages, name, key)
+            ]
             state, note = _state(settings, name, stage, key, artifact, behind) if artifact else (ABSENT, "")
-            if label(name, key) in failed:
-                note = f"failed: {failed[label(name, key)]}"
-                state = BUILT if artifact and name == "dumps" else state
+            if failure := failed.get(label(name, key)):  # builds go on without it, so it holds up nothing
+                note = f"failed: {failure}"
             snapshot = artifact.info.get("snapshot") if artifact else None
             size = sum(artifact.manifest.files.values()) if artifact else 0
-            rows.append({"asset": name, "key": key, "state": state, "snapshot": snapshot, "bytes": size, "note": note})
+            rows.append(
+                {
+                    "asset": name,
+                    "key": key,
+                    "state": state,
+                    "snapshot": snapshot,
+                    "bytes": size,
+                    "note": note,
+                    "failed": bool(failure),
+                }
+            )
     model, seen = published(settings), set[int]()
     previous = model and model.older("previous")
     parts = {
@@ -68,7 +79,7 @@ def _state(
     if not current:
         return STALE, ""
     if name == "published_model" and (new := find(path_of(settings, "trained_model", settings.published))):
-        return BUILT, "the newest model was rolled back" if new.info["identity"] in artifact.info["rejected"] else ""
+        return BUILT, "the newest model was rolled back" if was_rejected(new, artifact) else ""
     return BUILT, "; ".join(faults_of(artifact)) if name == "trained_model" else ""
 
 
@@ -87,7 +98,8 @@ def disk_used(paths: Iterable[Path], seen: set[int]) -> int:
 
 
 def size_text(size: int) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+    scale, unit = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e6 else (1e3, "kB")
+    return f"{size / scale:,.1f} {unit}"
 
 
 def model_text(info: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.descriptions import aggregate, features, pmi
+from linkdesc_assets.descriptions import aggregate, cache, features, pmi
 from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.descriptions.mentions import write_mentions
 from linkdesc_assets.pretrained import locate
@@ -27,7 +27,14 @@ def _features(settings: Settings) -> features.Features:
 def _answering(settings: Settings) -> list[Any]:
     """What changes the teacher's answer to a mention."""
     teacher = settings.teacher
-    return [features.VERSION, locate(teacher.model).revision, teacher.prompts, teacher.top_k, teacher.precision]
+    return [
+        features.VERSION,
+        cache.FORMAT,
+        locate(teacher.model).revision,
+        teacher.prompts,
+        teacher.top_k,
+        teacher.precision,
+    ]
 
 
 def _mentions(settings: Settings) -> Recipe:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from linkdesc_assets.descriptions import concepts as concept_table
+from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, path_of
 from linkdesc_assets.store.artifacts import Recipe
@@ -24,6 +25,8 @@ def articles(settings: Settings, language: str) -> Recipe:
     def write(out: Path) -> dict[str, Any]:
         files, pages = [Path(file) for file in dumps.info["paths"]], settings.max_pages or None
         counts = article_tables.write_articles(files, out, language=language, max_pages=pages, workers=settings.workers)
+        if not counts["paragraphs"]:
+            raise LinkdescError(f"{files[0]} holds no article")
         return counts | {"snapshot": dumps.info["snapshot"]}
 
     inputs = [article_tables.VERSION, dumps.digest, dumps.info["snapshot"], settings.max_pages]

@@ -21,6 +21,7 @@ from linkdesc_assets.errors import LinkdescError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+CARD = "README.md"  # users may edit it, so the manifest leaves it out
 
 
 def fingerprint(*parts: Any) -> str:
@@ -67,6 +68,13 @@ class Artifact:
     def info(self) -> dict[str, Any]:
         return self.manifest.info
 
+    def damaged(self) -> list[str]:
+        """The files that are missing, or have changed their size."""
+        sizes = self.manifest.files
+        return [
+            name for name in sizes if not (file := self.path / name).is_file() or file.stat().st_size != sizes[name]
+        ]
+
     def files(self, pattern: str = "*.parquet") -> list[Path]:
         return [self.path / name for name in sorted(self.manifest.files) if Path(name).match(pattern)]
 
@@ -78,18 +86,17 @@ class Artifact:
         shutil.copytree(self.path, out, ignore=shutil.ignore_patterns(MANIFEST), copy_function=copy, dirs_exist_ok=True)
 
 
-def find(path: Path) -> Artifact | None:
+def find(path: Path, *, even_damaged: bool = False) -> Artifact | None:
     """The artifact at `path`, or None when it is absent or not whole."""
     folder = path.resolve()
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
         if fields["format"] > FORMAT:
             raise LinkdescError(f"{path} has format {fields['format']}, from a newer linkdesc: upgrade to open it")
-        manifest = Manifest(**fields)
-        whole = all((folder / name).stat().st_size == size for name, size in manifest.files.items())
+        artifact = Artifact(folder, Manifest(**fields))
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return None
-    return Artifact(folder, manifest) if whole else None
+    return artifact if even_damaged or not artifact.damaged() else None
 
 
 @dataclass(frozen=True)
@@ -136,7 +143,7 @@ def lock(path: Path) -> FileLock:
 def _seal(folder: Path, key: str, info: dict[str, Any], kept: dict[str, str]) -> Manifest:
     """Hash the folder, add its manifest, and see all of it to the disk."""
     digest, sizes = xxhash.xxh3_128(), {}
-    for file in sorted(file for file in folder.rglob("*") if file.is_file()):
+    for file in sorted(file for file in folder.rglob("*") if file.is_file() and file.name != CARD):
         name = file.relative_to(folder).as_posix()
         digest.update(name.encode())
         with file.open("rb") as stream:
@@ -168,20 +175,26 @@ def _point(link: Path, folder: Path) -> None:
 
 
 def _tidy(path: Path) -> None:
-    for role, name in _kept(path).items():
-        _point(path.with_name(f"{path.name}.{role}"), path.with_name(name))
+    kept = {path.with_name(f"{path.name}.{role}"): path.with_name(name) for role, name in _kept(path).items()}
     for folder in leftovers(path):
         shutil.rmtree(folder)
+    for link in {*kept, *_role_links(path)}:
+        if link in kept and kept[link].exists():
+            _point(link, kept[link])
+        else:
+            link.unlink(missing_ok=True)
+
+
+def _role_links(path: Path) -> list[Path]:
+    links = (link for link in path.parent.glob(f"{path.name}.*") if link.is_symlink())
+    return [link for link in links if link.readlink().name.startswith(f".{path.name}@")]
 
 
 def _kept(path: Path) -> dict[str, str]:
-    """From the manifest, even of an artifact that is no longer whole."""
-    try:
-        return json.loads((path / MANIFEST).read_bytes()).get("kept", {})
-    except (FileNotFoundError, ValueError):
-        return {
-            link.suffix[1:]: link.resolve().name for link in path.parent.glob(f"{path.name}.*") if link.is_symlink()
-        }
+    """By the manifest, or where that is lost by the links."""
+    if artifact := find(path, even_damaged=True):
+        return artifact.manifest.kept
+    return {link.suffix[1:]: link.readlink().name for link in _role_links(path)}
 
 
 def leftovers(path: Path) -> list[Path]:

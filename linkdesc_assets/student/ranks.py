@@ -37,8 +37,8 @@ def on_ranks(work: Callable[[Rank], T], count: int) -> T:
         return work(Rank())
     results = torch.multiprocessing.get_context("spawn").SimpleQueue()
     with tempfile.TemporaryDirectory() as folder:
+        processes = torch.multiprocessing.spawn(_run, (count, work, Path(folder), results), count, join=False)
         try:
-            processes = torch.multiprocessing.spawn(_run, (count, work, Path(folder), results), count, join=False)
             outcome = None
             while not processes.join(0.2) or not results.empty():
                 outcome = outcome if results.empty() else results.get()

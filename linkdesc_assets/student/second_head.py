@@ -4,11 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
 from linkdesc_assets.tokens import Window
 
 MASKED_SHARE = 0.15
+TOKENS_AT_ONCE = 384  # each has a quarter of a million logits
 
 
 class SecondHead(nn.Module):
@@ -37,5 +39,13 @@ class SecondHead(nn.Module):
 
     def forward(self, states: Tensor, tokens: Tensor) -> Tensor:
         """The mean cross-entropy of the hidden tokens."""
+        if len(tokens) <= TOKENS_AT_ONCE:
+            return self._entropy(states, tokens) / max(len(tokens), 1)
+        parts = zip(states.split(TOKENS_AT_ONCE), tokens.split(TOKENS_AT_ONCE), strict=True)
+        return torch.stack([checkpoint(self._entropy, *part, use_reentrant=False) for part in parts]).sum() / len(
+            tokens
+        )
+
+    def _entropy(self, states: Tensor, tokens: Tensor) -> Tensor:
         logits = functional.linear(self.transform(states).to(self.weight.dtype), self.weight) + self.bias
-        return functional.cross_entropy(logits, tokens, reduction="sum") / max(len(tokens), 1)
+        return functional.cross_entropy(logits, tokens, reduction="sum")

@@ -67,6 +67,15 @@ def test_a_build_killed_in_the_teacher_and_in_training_goes_on_from_there(fresh,
     assert "Training goes on from step" in finishes_unaided(fresh, built).stderr
 
 
+def test_a_run_keeps_the_settings_that_it_began_with(project):
+    build = start(project)
+    until(lambda: list(project.folder.glob("data/runs/*/settings.json")))
+    project.edit("steps = 150", "steps = 151")
+    project.edit("[teacher]", 'languages = ["de", "es", "fr"]\n[teacher]')
+    out, messages = build.communicate(timeout=200)
+    assert (build.returncode, computed(json.loads(out)["assets"])) == (0, {}), messages
+
+
 @pytest.fixture(scope="module")
 def duration(built, tmp_path_factory):
     project, started = Project(tmp_path_factory.mktemp("timed")), time.monotonic()

@@ -115,3 +115,28 @@ def test_a_model_that_changed_meanwhile_is_not_overwritten(project):
     with pytest.raises(LinkdescError, match="another command"):
         recipe.build()
     assert named(project)[0] == "Zqxwvk"
+
+
+def test_an_edited_card_changes_nothing_and_a_damaged_model_loses_no_other(project):
+    first, folder = model(project), project.folder / "data" / "model"
+    project.edit("steps = 150", "steps = 151")
+    project.make()
+    second = model(project)
+    (folder / "README.md").write_text("Ours.")
+    assert project.make() == []
+    (folder / "heads.safetensors").unlink()
+    assert (project.make(), model(project), model(project, "model.previous")) == (["published_model"], second, first)
+    publishing.rollback(project.settings)
+    (folder / "heads.safetensors").unlink()
+    with pytest.raises(LinkdescError, match=r"heads\.safetensors is missing or changed"):
+        project.make()
+    assert publishing.rollback(project.settings).info["model"] == second
+
+
+def test_a_rollback_of_a_new_calibration_holds(project, monkeypatch):
+    first = model(project)
+    monkeypatch.setattr("linkdesc_assets.stages.models.CALIBRATION_VERSION", -1)
+    monkeypatch.setattr("linkdesc_assets.student.calibrate.SWAPPED_SHARE", 0.2)
+    assert (project.make(), model(project) != first) == (RETRAINED, True)
+    publishing.rollback(project.settings)
+    assert (project.make(), model(project)) == ([], first)

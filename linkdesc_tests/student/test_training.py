@@ -90,7 +90,9 @@ def test_pooling_is_that_of_the_plain_encoders_states(experiment, tiny_bart, poo
     torch.testing.assert_close(student.means(plan.requests)[plan.described], trained, atol=1e-4, rtol=0)
 
 
-def test_the_second_head_is_the_plain_models_loss_on_tokens_outside_the_spans(experiment, tiny_model):
+@pytest.mark.parametrize("at_once", [7, 1000])
+def test_the_second_head_is_the_plain_models_loss_outside_the_spans(experiment, tiny_model, monkeypatch, at_once):
+    monkeypatch.setattr("linkdesc_assets.student.second_head.TOKENS_AT_ONCE", at_once)
     learner = experiment(alpha=0.25, contrastive=0).learner(Rank())
     objective, (network, tokenizer) = learner.objective.cpu(), load_masked_lm(locate(str(tiny_model)))
     plan = objective.plan(batch := objective.source[1], 1)
