@@ -71,13 +71,14 @@ def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> di
         material = Material(settings, name)
         if (folder := material.descriptions.path) not in shared:
             corpus = material.corpus("test", scratch)
-            rows = corpus.sample(settings.evaluation.rows)
+            uses_pmi, count = material.own.targets == "pmi", settings.evaluation.rows
+            # PMI has one language and few concepts, so its rows are as many in all, and each links to one.
+            rows = corpus.sample(count * len(settings.languages), True) if uses_pmi else corpus.sample(count)
             parts = rows, material.corpus("train", scratch), Targets.load(folder)
             if not (parts[2].places(items_of(rows)) >= 0).any():
                 raise LinkdescError(
                     "no test row links to a concept: raise max_pages, datasets.holdout or evaluation.rows"
                 )
-            uses_pmi = material.own.targets == "pmi"
             shared[folder] = PmiTest(*parts, Path(material.own.backbone).name) if uses_pmi else LinkTest(*parts)
         tests[name] = shared[folder]
     return tests

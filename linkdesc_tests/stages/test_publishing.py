@@ -136,7 +136,7 @@ def test_an_edited_card_changes_nothing_and_a_damaged_model_loses_no_other(proje
 def test_a_rollback_of_a_new_calibration_holds(project, monkeypatch):
     first = model(project)
     monkeypatch.setattr("linkdesc_assets.stages.models.CALIBRATION_VERSION", -1)
-    monkeypatch.setattr("linkdesc_assets.student.calibrate.SWAPPED_SHARE", 0.2)
+    monkeypatch.setattr("linkdesc_assets.student.calibrate.SWAPPED_SHARE", 0)
     assert (project.make(), model(project) != first) == (RETRAINED, True)
     publishing.rollback(project.settings)
     assert (project.make(), model(project)) == ([], first)
