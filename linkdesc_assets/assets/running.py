@@ -1,5 +1,6 @@
 """Running the graph from the command line, in the same Dagster instance that the UI shows."""
 
+import re
 import sqlite3
 import sys
 from collections.abc import Sequence
@@ -100,7 +101,7 @@ def _run(
                 print(f"Check {check.check_name} failed for {check.description}", file=sys.stderr)
         failures.update(dict.fromkeys(filter(None, map(_reason, result.get_step_failure_events()))))
         for event in result.filter_events(lambda event: event.is_job_failure):
-            if error := event.job_failure_data.error:
+            if (error := event.job_failure_data.error) and not result.get_step_failure_events():
                 failures[f"the run failed: {_one_line(error)}"] = None
         if not result.success and not failures:
             failures["the build was stopped; the next one goes on from what is finished"] = None
@@ -120,4 +121,4 @@ def _reason(event: Any) -> str:
 def _one_line(error: Any) -> str:
     while error.cause:
         error = error.cause
-    return " ".join(error.message.split())
+    return re.sub(r"^[\w.]*\.(?=\w+: )", "", " ".join(error.message.split()))  # less the module of its class

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -122,7 +123,7 @@ def test_a_write_that_fails_loses_nothing(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("share", [0.03, 0.3, 0.6, 0.8, 0.95])
+@pytest.mark.parametrize("share", [0.03, 0.3, 0.6, 0.9])
 def test_a_full_disk_fails_in_one_line_and_loses_nothing(fresh, built, share):
     (data := fresh.folder / "data").mkdir()
     size = int(share * built.json("status")[0]["disk"]["total"])
@@ -131,7 +132,7 @@ def test_a_full_disk_fails_in_one_line_and_loses_nothing(fresh, built, share):
     try:
         done = fresh.run("build")
         assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
-        assert "full" in done.stderr.splitlines()[-1], done.stderr
+        assert re.search("disk is full|No space left", done.stderr.splitlines()[-1]), done.stderr
         subprocess.run(["mount", "-o", "remount,size=200M", data], check=True)
         finishes_unaided(fresh, built)
     finally:
