@@ -19,10 +19,10 @@ demo: install
 	@echo "The report is demo/data/evaluation_report/report.html. For the asset graph: $(DEMO) ui"
 
 test: install
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-slow: install
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q --numprocesses 2 -m slow
 
 lint: install
 	$(BIN)/ruff check .
