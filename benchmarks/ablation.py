@@ -72,7 +72,7 @@ def triples(inputs):
     )"""
     rivals = {
         "homonyms": "own.anchor = link.anchor AND rival.anchor = link.anchor",
-        "no concept": "NOT link.concept AND own.anchor != link.anchor AND rival.page = own.page",
+        "outside the concepts": "NOT link.concept AND own.anchor != link.anchor AND rival.page = own.page",
     }
     query = """
         SELECT link.mention, own.mention AS own, rival.mention AS rival FROM {0} link, {0} own, {0} rival

@@ -11,25 +11,15 @@ from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from isal import isal_zlib
 
 from linkdesc_assets.cores import cores
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.compression import open_dump
+from linkdesc_assets.wiki.compression import DAMAGE, open_dump
 
 BLOCK = 1 << 22  # bytes
 _DUMP = re.compile(r"((?:[a-z-]+_)?(?:sentences|links))(?:\.[ct]sv)?(\.tar)?(\.bz2|\.gz)?")
 _MEMBER = re.compile(r"[^._].*\.(txt|tsv|csv)", re.IGNORECASE)  # not _about.txt
-_DAMAGE: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    RuntimeError,  # from indexed_bzip2, as is ValueError
-    ValueError,
-    zlib.error,
-    isal_zlib.error,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-)
+_DAMAGE: tuple[Any, ...] = (*DAMAGE, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
 class Layout(NamedTuple):

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isal.igzip_lib import IsalError
 from lxml import etree
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.compression import open_dump
+from linkdesc_assets.wiki.compression import DAMAGE, open_dump
 from linkdesc_assets.wiki.languages import Site
 
 CHUNK_BYTES = 1 << 20
@@ -76,7 +75,7 @@ def _read_blocks(path: Path, workers: int) -> Iterator[bytes]:
                 yield decoder.decode(block).encode() if in_utf16 else block
                 done += len(block)
                 block = stream.read(CHUNK_BYTES)
-    except (OSError, EOFError, RuntimeError, ValueError, IsalError) as error:  # type: ignore[misc]
+    except DAMAGE as error:
         cause = " ".join(str(error).split())
         raise LinkdescError(
             f"{path}: unreadable, truncated or corrupt after {done:,} unpacked bytes: {cause}"

@@ -1,10 +1,13 @@
 """Opening a dump, however it is compressed."""
 
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import indexed_bzip2
-from isal import igzip
+from isal import igzip, isal_zlib
+
+# What reading a cut or damaged file raises. The last two come from indexed_bzip2.
+DAMAGE: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, RuntimeError, ValueError)
 
 
 def open_dump(path: Path, workers: int = 1) -> BinaryIO:

@@ -49,10 +49,9 @@ def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[s
 
 def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table"]:
     """A file's sitelinks to all projects. Its first bytes say what kind of dump it is."""
-    from isal.igzip_lib import IsalError
 
     from linkdesc_assets.wiki import entities, sql
-    from linkdesc_assets.wiki.compression import open_dump
+    from linkdesc_assets.wiki.compression import DAMAGE, open_dump
 
     rows = 0
     try:
@@ -72,7 +71,7 @@ def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table
                 yield table
     except ValueError as error:
         raise LinkdescError(f"{path}: {' '.join(str(error).split())}") from error
-    except (OSError, EOFError, RuntimeError, IsalError) as error:  # type: ignore[misc]  # mistyped in its stub
+    except DAMAGE as error:
         cause = " ".join(str(error).split())
         raise LinkdescError(f"{path}: unreadable, truncated or corrupt after row {rows:,}: {cause}") from error
 
