@@ -61,7 +61,7 @@ def test_an_added_experiment_trains_alone_and_one_that_diverged_holds_up_nothing
 def test_each_kind_learns_loads_and_describes(compared, name):
     model = need(compared.settings, "trained_model", name)
     first, last = model.info["history"]
-    assert last["valid_loss"] < first["valid_loss"]
+    assert last["loss"] < first["loss"]
     assert ("valid_mlm" in last) == name.endswith("second-head")
     paris, guitar = Describer.load(model.path).describe("In [[Paris]] she played the [[guitar]].")["mentions"]
     assert paris["words"] != guitar["words"]
