@@ -38,7 +38,7 @@ VARIANTS = {
     "no-swap": {"swap": 0},
     "no-words": {"words": 0},
     "no-contrastive": {"contrastive": 0},
-    "no-homonyms": {"homonyms": 0},
+    "no-homonyms-or-others": {"homonyms": 0, "others": 0},
 }
 PAIRS = 400
 SETS = {"am2ico": ["de/dev", "ru/dev"], "mcl-wic": ["dev.en-en", "dev.fr-fr", "dev.ru-ru", "test.en-ar"]}

@@ -143,6 +143,7 @@ class TrainingSettings(Table):
     contrastive: NonNegativeFloat = 1.0
     swap: Share = 0.15
     homonyms: Share = 0.2
+    others: Share = 0.25
     words: Annotated[float, Field(ge=0, le=0.9)] = 0.2
     seed: NonNegativeInt = 0
     precision: Precision = "auto"

@@ -49,7 +49,8 @@ class Batches:
         corpus = inputs.training
         self.homonyms = corpus.homonyms(len(targets.items))
         per_concept = min(max(3 * settings.steps * settings.batch // len(targets.items), 8), MOST_A_CONCEPT)
-        table = corpus.mentions(per_concept, np.unique(self.homonyms))
+        self.others = corpus.companions(2 * len(targets.items))
+        table = corpus.mentions(per_concept, np.union1d(self.homonyms, self.others))
         table = table.drop_columns("text").append_column("text", table["text"].cast(pa.large_string()))
         self.table = table.combine_chunks()
         items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
@@ -93,8 +94,11 @@ class Batches:
         return batch
 
     def _rivals(self, rng: random.Random) -> list[int]:
-        if rng.random() < self.settings.homonyms and len(self.homonyms):
+        luck = rng.random()
+        if len(self.homonyms) and luck < self.settings.homonyms:
             return self.homonyms[rng.randrange(len(self.homonyms))].tolist()
+        if len(self.others) and luck > 1 - self.settings.others:
+            return self.others[rng.randrange(len(self.others))].tolist()
         [concept] = rng.choices(range(len(self.weights)), cum_weights=self.weights)
         return self.concepts.items[[concept, rng.choice(self.neighbours[concept].tolist())]].tolist()
 

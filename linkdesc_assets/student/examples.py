@@ -132,7 +132,22 @@ class Corpus:
             SELECT a.item AS first, b.item AS second FROM senses a JOIN senses b USING (language, anchor)
             WHERE a.item < b.item GROUP BY ALL ORDER BY sum(least(a.uses, b.uses)) DESC, first, second LIMIT {most}
         """)
-        return np.column_stack([column.to_numpy() for column in table.columns])
+        return _pairs(table)
+
+    def companions(self, most: int) -> np.ndarray:
+        """Pairs of items outside the concepts that stand side by side in a row, each linked in several languages."""
+        table = self.query(f"""
+            WITH shared AS (
+                SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)
+            ),
+            adjacent AS (
+                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY place) AS next
+                FROM links SEMI JOIN shared USING (item)
+            )
+            SELECT item, min_by(next, stable_hash(item || ' ' || next)) FROM adjacent WHERE next != item
+            GROUP BY item ORDER BY stable_hash(item::VARCHAR) LIMIT {most}
+        """)
+        return _pairs(table)
 
 
 class Inputs(NamedTuple):
@@ -144,3 +159,7 @@ class Inputs(NamedTuple):
     titles: Mapping[str, Path]
     pairs: Mapping[str, Path]
     description_settings: DescriptionSettings
+
+
+def _pairs(table: pa.Table) -> np.ndarray:
+    return np.column_stack([column.to_numpy() for column in table.columns])
