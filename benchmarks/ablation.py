@@ -21,7 +21,7 @@ from linkdesc_assets.evaluation.benchmarks import score_vectors
 from linkdesc_assets.evaluation.links import LinkTest
 from linkdesc_assets.evaluation.metrics import description_scores
 from linkdesc_assets.evaluation.probes import TOP_WORDS, load_probes
-from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.inference.reader import head_words
 from linkdesc_assets.inference.wording import Wording, top_indices
 from linkdesc_assets.pretrained import locate
@@ -136,7 +136,7 @@ def main():
                 own = settings.training.model_copy(update={"steps": arguments.steps, "validations": 1} | VARIANTS[name])
                 track, checkpoint = partial(tracker, settings, settings.published, name), Path(scratch, name)
                 Experiment(inputs, locate(own.backbone), own).write_student(folder, checkpoint, 1, track)
-            row = scores(Student.load(folder, device, pick_dtype("auto", device)), test, plain, hard, benchmarks)
+            row = scores(Student.load(folder, device, pick_precision("auto", device)), test, plain, hard, benchmarks)
             print(f"{name:22}", *(f"{measure} {value:.3f}" for measure, value in row.items()), sep="  ", flush=True)
 
 

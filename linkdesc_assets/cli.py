@@ -80,18 +80,18 @@ def init(preset: str) -> None:
 
 @commands.command()
 @click.option("--language", "languages", multiple=True, metavar="L", help="Read only this language's dump again.")
-@click.option("--until", default="published_model", metavar="ASSET", help="Stop after this asset.")
+@click.option("--until", metavar="ASSET", help="Build only this asset and what it needs.")
 @json_option
 @config_option
-def build(languages: tuple[str, ...], until: str, as_json: bool) -> None:
+def build(languages: tuple[str, ...], until: str | None, as_json: bool) -> None:
     """Build whatever is out of date, from the dumps to the published model."""
     settings = _settings()
     from linkdesc_assets.assets import running
     from linkdesc_assets.stages.layout import path_of
 
     assets, failure = running.build(settings, _config(), [language.lower() for language in languages], until)
-    if "evaluation_report" in assets:
-        click.echo(f"Report: {path_of(settings, 'evaluation_report') / 'report.html'}", err=True)
+    for report in sorted({"evaluation_report", "qa_report"} & assets.keys()):
+        click.echo(f"Report: {path_of(settings, report) / 'report.html'}", err=True)
     if as_json:
         click.echo(json.dumps({"assets": assets} | ({"failure": failure} if failure else {})))
     if failure:
@@ -214,6 +214,40 @@ def senses(
     mentions = lines.mentions_of(texts, source)
     grouped = _describer(model).senses(list(filter(None, mentions)), senses=count, language=language)
     lines.print_senses(mentions, grouped, as_json)
+
+
+@commands.command()
+@click.argument("question", required=False)
+@click.option(
+    "--page", metavar="FILE", help="A text in which blank lines separate paragraphs, or - for standard input."
+)
+@click.option("--article", metavar="TITLE", help="A built English article.")
+@click.option("--input", "source", metavar="FILE", help='Read JSON lines of "question" and "page" from a file, or -.')
+@click.option("--model", type=Path, metavar="DIR", help="A reader's folder.  [default: the built one]")
+@json_option
+@config_option
+def ask(
+    question: str | None, page: str | None, article: str | None, source: str | None, model: Path | None, as_json: bool
+) -> None:
+    """Answer a question from a page, or say that the page holds no answer."""
+    from linkdesc_assets import lines
+    from linkdesc_assets.stages.layout import path_of
+    from linkdesc_assets.wiki.lookup import article_text
+
+    if (question or page or article) if source else not (question and question.strip() and bool(page) != bool(article)):
+        raise LinkdescError("give a question with either --page FILE or --article TITLE, or else only --input FILE")
+    if source:
+        pairs = lines.questions_of(source)
+    else:
+        text = lines.page_of(page) if page else article_text(path_of(_settings(), "articles", "en"), str(article))
+        pairs = iter([(str(question), text)])
+    if not (folder := model or path_of(_settings(), "qa_thresholds")).exists():
+        raise LinkdescError(f"no reader at {folder}: run `linkdesc build` with a [qa] table in the settings")
+    from linkdesc_assets import Answerer
+
+    published = _config().exists() and path_of(_settings(), "published_model").exists()
+    answerer = Answerer.load(folder, describer=_describer(None) if published else None)
+    lines.print_answers(answerer.ask_stream(pairs), as_json, bool(source))
 
 
 @commands.command("add-concept")

@@ -17,5 +17,6 @@ def end_with_parent() -> None:
         parent.join()
         os._exit(1)
 
-    if parent := multiprocessing.parent_process():
-        threading.Thread(target=watch, args=(parent,), daemon=True).start()
+    watching = any(thread.name == __name__ for thread in threading.enumerate())
+    if not watching and (parent := multiprocessing.parent_process()):
+        threading.Thread(target=watch, args=(parent,), name=__name__, daemon=True).start()

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from linkdesc_assets.errors import LinkdescError
@@ -12,20 +13,35 @@ T = TypeVar("T")
 
 
 def pick_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
-def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """For "auto": bf16 where the hardware has instructions for it. Emulated, it is slower than fp32."""
-    if precision not in ("auto", "bf16", "fp32"):
-        raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16 and fp32")
-    if precision == "auto":
-        if device.type == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-        precision = "bf16" if native else "fp32"
+def pick_precision(precision: str, device: torch.device, *, training: bool = False) -> str:
+    """For "auto": bf16 where the hardware has instructions for it, else int8 where it has, else fp32.
+
+    Emulated, either is slower than fp32. Nothing trains in int8.
+    """
+    if precision not in ("auto", "bf16", "int8", "fp32"):
+        raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16, int8 and fp32")
+    has = dict(torch.cpu.get_capabilities() if device.type == "cpu" else {}).get
+    int8 = has("avx512_vnni") or has("avx_vnni")
+    if precision == "int8" and not int8:
+        raise LinkdescError("the precision int8 needs a CPU with VNNI instructions, and is not for a GPU")
+    if precision != "auto":
+        return precision
+    on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bf16" if on_gpu or has("avx512_bf16") or has("amx_bf16") else "int8" if int8 and not training else "fp32"
+
+
+def dtype_of(precision: str) -> torch.dtype:
+    """Of states and weights. With int8, only the products are in integers."""
     return torch.bfloat16 if precision == "bf16" else torch.float32
+
+
+def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Copy to the device without waiting for the work that it has queued."""
+    tensor = torch.from_numpy(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def split(items: Sequence[T], pieces: int) -> list[Sequence[T]]:

@@ -12,6 +12,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "teacher": {"mentions": 6, "words": 400, "shard": 256},
         "training": {"steps": 200, "batch": 32, "validations": 4},
         "evaluation": {"tolerance": 0.08},
+        "qa": {"holdout": 0.2, "batch": 8},
     },
     "cpu": {"languages": ["en", "es", "fr"], "max_pages": 10_000},
     "full": {
@@ -29,6 +30,16 @@ PRESETS: dict[str, dict[str, Any]] = {
             "validations": 20,
             "vector_mentions": 16,
             "calibration_rows": 30_000,
+        },
+        "qa": {
+            "holdout": 0.01,
+            "max_questions": 0,
+            "backbone": "FacebookAI/roberta-large",
+            "tokens": 384,
+            "epochs": 5,
+            "batch": 48,
+            "rate": 2e-5,
+            "frozen": 0,
         },
     },
 }
@@ -72,4 +83,8 @@ languages = {languages}  # English is always built
 # Each experiment trains one model, and the report compares them. Without any there is one, named "default".
 # [experiments.longer]
 # steps = 3000
+
+# This table adds the reader that `linkdesc ask` uses. The sample preset has questions of its own, and needs no file.
+# [qa]
+# train = ["simplified-nq-train.jsonl.gz"]  # Natural Questions, or SQuAD's format
 """

@@ -1,6 +1,5 @@
 """Pretrained models: where their files are, which revision they are, and loading them."""
 
-import hashlib
 import json
 import os
 from dataclasses import dataclass
@@ -8,9 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import xxhash
-
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.store.artifacts import digest_of
 
 _FILES = ["config.json", "model*.safetensors*", "tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
@@ -37,8 +35,8 @@ def locate(name: str) -> Pretrained:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
-        cached = try_to_load_from_cache(name, "tokenizer.json")
-        if not (isinstance(cached, str) and _has_weights(folder := Path(cached).parent)):
+        cached = try_to_load_from_cache(name, "config.json")
+        if not (isinstance(cached, str) and _is_whole(folder := Path(cached).parent)):
             folder = Path(snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # the hub's errors share no base class
         raise LinkdescError(f"cannot get the model {name}: {str(error).strip().splitlines()[0]}") from error
@@ -49,11 +47,12 @@ def locate(name: str) -> Pretrained:
 
 @cache
 def _digest(files: tuple[tuple[Path, int], ...]) -> str:
-    digest = xxhash.xxh3_128()
-    for file, _ in files:
-        with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
-    return digest.hexdigest()
+    return digest_of(file for file, _ in files)
+
+
+def _is_whole(folder: Path) -> bool:
+    """Another program may have fetched only the weights."""
+    return _has_weights(folder) and any(file.name.startswith(("tokenizer.json", "vocab.")) for file in folder.iterdir())
 
 
 def _has_weights(folder: Path) -> bool:
@@ -74,10 +73,21 @@ def load_masked_lm(model: Pretrained) -> tuple[Any, Any]:
     return network.eval(), transformers.AutoTokenizer.from_pretrained(model.folder)
 
 
-def load_encoder(folder: Path, dtype: Any) -> Any:
-    encoder = _quiet_transformers().AutoModel.from_pretrained(folder, dtype=dtype, use_safetensors=True)
-    encoder.pooler = None
-    return encoder
+def load_for_answers(model: Pretrained) -> tuple[Any, Any, Any]:
+    """The model with no head, its layer of start and end logits if it was tuned on SQuAD, and its tokenizer."""
+    transformers = _quiet_transformers()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model.folder)
+    if "ForQuestionAnswering" not in str(transformers.AutoConfig.from_pretrained(model.folder).architectures):
+        return load_body(model.folder), None, tokenizer
+    network = transformers.AutoModelForQuestionAnswering.from_pretrained(
+        model.folder, dtype="float32", use_safetensors=True
+    )
+    return network.base_model, getattr(network, "qa_outputs", None), tokenizer
+
+
+def load_body(folder: Path) -> Any:
+    """A model with no head, in fp32."""
+    return _quiet_transformers().AutoModel.from_pretrained(folder, dtype="float32", use_safetensors=True)
 
 
 def _quiet_transformers() -> Any:

@@ -21,7 +21,8 @@ from pydantic import (
     model_validator,
 )
 
-MASK = "<mask>"
+from linkdesc_assets.spans import MASK
+
 XLM_R = "FacebookAI/xlm-roberta-base"
 
 
@@ -120,7 +121,7 @@ class TeacherSettings(Table):
     window: Annotated[int, Field(ge=10, le=400)] = 90
     top_k: Annotated[int, Field(ge=10, le=1000)] = 100
     shard: Annotated[int, Field(ge=16, le=1_000_000)] = 2048
-    precision: Precision = "auto"
+    precision: Annotated[Literal["auto", "bf16", "int8", "fp32"], LOWER] = "auto"
 
 
 class DescriptionSettings(Table):
@@ -175,6 +176,26 @@ class PmiSettings(Table):
 class PairSettings(Table):
     files: dict[Language, Paths] = {}
     sentences: PositiveInt = 6000
+
+
+class QaSettings(Table):
+    train: Paths | None = None
+    valid: Paths | None = None
+    test: Paths | None = None
+    holdout: Annotated[float, Field(gt=0, lt=0.5)] = 0.05
+    max_questions: NonNegativeInt = 6000
+    backbone: ModelName = "deepset/tinyroberta-squad2"
+    short_classifier: bool = True
+    tokens: Annotated[int, Field(ge=64)] = 256
+    negatives: PositiveFloat = 1
+    epochs: PositiveInt = 2
+    batch: Annotated[int, Field(ge=4)] = 24
+    rate: PositiveFloat = 5e-5
+    frozen: Share = 0.5
+    models: Annotated[int, Field(ge=1, le=16)] = 1
+    shortlist: NonNegativeInt = 3
+    seed: NonNegativeInt = 0
+    precision: Precision = "auto"
 
 
 class ExecutionSettings(Table):

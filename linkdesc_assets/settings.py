@@ -30,6 +30,7 @@ from linkdesc_assets.sections import (
     PairSettings,
     Paths,
     PmiSettings,
+    QaSettings,
     Table,
     TeacherSettings,
     TrainingSettings,
@@ -62,6 +63,7 @@ class Settings(Table):
     evaluation: EvaluationSettings
     pmi: PmiSettings
     pairs: PairSettings
+    qa: QaSettings | None = None
     execution: ExecutionSettings
     wandb: WandbSettings
 
@@ -83,6 +85,8 @@ class Settings(Table):
             raise ValueError(f"files.{min(unused)} is neither one of the languages nor sitelinks")
         if self.with_targets("pairs") and not self.pairs.files:
             raise ValueError('targets = "pairs" needs sentence pairs: name their files in [pairs.files]')
+        if self.qa and not self.qa.train and self.preset != "sample":
+            raise ValueError("qa.train: name the files of questions to learn from")
         if "en" in self.pairs.files:
             raise ValueError("pairs.files.en: name each file by its other language")
         return self
@@ -126,7 +130,8 @@ def parse_settings(values: dict[str, Any], folder: Path) -> Settings:
     if preset not in PRESETS:
         raise LinkdescError(f"preset: {preset!r} is not one of {', '.join(PRESETS)}")
     tables = [name for name, field in Settings.model_fields.items() if field.is_required() and name != "experiments"]
-    values = _merge(_merge({table: {} for table in tables}, PRESETS[preset]), values | {"preset": preset})
+    defaults = {key: own for key, own in PRESETS[preset].items() if key != "qa" or key in values}
+    values = _merge(_merge({table: {} for table in tables}, defaults), values | {"preset": preset})
     if isinstance(experiments := values.get("experiments") or {"default": {}}, dict):
         values["experiments"] = {name: _recipe(_merge(values["training"], own)) for name, own in experiments.items()}
     if (profile := os.environ.get("LINKDESC_WANDB_PROFILE")) is not None and values["wandb"]:

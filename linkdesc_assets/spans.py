@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from linkdesc_assets.errors import LinkdescError
 
+MASK = "<mask>"  # in a prompt, whatever the teacher calls it
 MOST_CHARACTERS = 1_000_000  # of one text: several times the longest Wikipedia article
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MARK = re.compile(r"\[\[(?!\[)|\]\]")
@@ -56,12 +57,17 @@ def parse_marks(marked: str) -> Marked:
     return Marked(text, spans)
 
 
-def to_marked(text: str, spans: Sequence[tuple[int, int]] | None = None) -> Marked:
-    """A user's text, checked. Its spans are the offsets given, or else its marks."""
+def checked(text: str) -> str:
     if len(text) > MOST_CHARACTERS:
         raise LinkdescError(f"a text has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}: split it")
     if _SURROGATE.search(text):
         raise LinkdescError("a text is not valid UTF-8")
+    return text
+
+
+def to_marked(text: str, spans: Sequence[tuple[int, int]] | None = None) -> Marked:
+    """A user's text, checked. Its spans are the offsets given, or else its marks."""
+    checked(text)
     if spans is None:
         return parse_marks(text)
     for start, end in spans:

@@ -62,8 +62,3 @@ class Tokens:
                 place += 1
             windows += own.values()
         return windows
-
-
-def token_limit(config: object) -> int:
-    """The most tokens that a model reads at once. RoBERTa's positions start at 2."""
-    return getattr(config, "max_position_embeddings", 514) - 2

@@ -94,20 +94,22 @@ def tiny_bart(tmp_path_factory):
 
 @pytest.fixture
 def scarce_memory(monkeypatch):
-    """Make a module's encoder run out of GPU memory on more than so many texts. Returns the sizes that it refused."""
+    """Make encoders run out of GPU memory on more than so many texts. Returns the sizes that they refused."""
     import torch
 
-    from linkdesc_assets.packing import encode
+    from linkdesc_assets.encoder.base import Encoder
 
-    def limit(module, texts):
+    states = Encoder.states
+
+    def limit(texts):
         def limited(encoder, sequences, *rest):
             if len(sequences) > texts:
                 refused.append(len(sequences))
                 raise torch.OutOfMemoryError
-            return encode(encoder, sequences, *rest)
+            return states(encoder, sequences, *rest)
 
         refused = []
-        monkeypatch.setattr(f"{module}.encode", limited)
+        monkeypatch.setattr(Encoder, "states", limited)
         return refused
 
     return limit

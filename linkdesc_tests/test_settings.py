@@ -79,6 +79,6 @@ def test_the_starter_file_changes_no_default(load, preset):
 
 def test_every_key_is_documented(load):
     manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text("utf-8")
-    values = load("").model_dump(exclude={"experiments"})
+    values = load('[qa]\ntrain = "a"').model_dump(exclude={"experiments"})
     keys = [key for name, value in values.items() for key in (value if value and isinstance(value, dict) else [name])]
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -1,5 +1,6 @@
 """The assets: what each holds, and which need a GPU. `stages/graph.py` has their inputs and their code."""
 
+from collections.abc import Callable
 from typing import Any
 
 import dagster as dg
@@ -8,11 +9,11 @@ from linkdesc_assets.assets.common import STAGES, asset
 from linkdesc_assets.assets.gpu_steps import gpu_asset
 from linkdesc_assets.assets.metadata import link_to
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.stages.reporting import track_results
+from linkdesc_assets.stages.tracked import track_answers, track_results
 
 
-def _wandb_links(settings: Settings) -> dict[str, Any]:
-    return {name: link_to(run) for name, run in track_results(settings).items()}
+def _links(track: Callable[[Settings], dict[str, str]]) -> Callable[[Settings], dict[str, Any]]:
+    return lambda settings: {name: link_to(run) for name, run in track(settings).items()}
 
 
 ASSETS: list[dg.AssetsDefinition] = [
@@ -59,7 +60,7 @@ ASSETS: list[dg.AssetsDefinition] = [
         "evaluation_report",
         "model",
         "Scores on test pages beside the baselines, as JSON and as one self-contained HTML page.",
-        _wandb_links,
+        _links(track_results),
     ),
     gpu_asset(
         "published_model",
@@ -73,3 +74,19 @@ if "pmi_descriptions" in STAGES:
 if "sentence_pairs" in STAGES:
     text = "Translated sentences with their nouns aligned, and the teacher's answers for the English nouns."
     ASSETS.append(gpu_asset("sentence_pairs", "descriptions", text))
+if "qa_examples" in STAGES:
+    ASSETS += [
+        asset("qa_examples", "reader", "Questions with their pages, candidates and answers, split by question."),
+        gpu_asset("qa_model", "reader", "Each model of the ensemble: which passage answers, and which of its words."),
+        gpu_asset(
+            "qa_thresholds",
+            "reader",
+            "The reader that `linkdesc ask` loads: its models, and the two thresholds that do best on validation.",
+        ),
+        gpu_asset(
+            "qa_report",
+            "reader",
+            "The official and Kaggle's F1 on test questions, as JSON and as a page, and Kaggle's submission file.",
+            _links(track_answers),
+        ),
+    ]

@@ -59,6 +59,7 @@ _TABLES = {
     "valid_dataset": _ROWS,
     "test_dataset": _ROWS,
     "pmi_descriptions": [_Table("descriptions.parquet", schemas.DESCRIPTIONS, [_number("item", unique=True)])],
+    "qa_examples": [_Table("*.parquet", schemas.QA_EXAMPLES, [_text("id"), _text("question")])],
     "sentence_pairs": [_Table("nouns.parquet", schemas.NOUNS, [*_MENTION, _text("english_text")])],
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from linkdesc_assets.assets import checks
-from linkdesc_assets.assets.executor import CPU_TAGS, run_settings_file
+from linkdesc_assets.assets.executor import CPU_TAGS, run_settings_file, without_password
 from linkdesc_assets.assets.metadata import metadata_of
 from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.errors import LinkdescError
@@ -64,7 +64,9 @@ def step(name: str) -> Iterator[None]:
 def settings_of(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Settings:
     if not (file := run_settings_file(SETTINGS, context.run.run_id)).exists():  # under an executor of the user's own
         return SETTINGS
-    return Settings.model_validate_json(file.read_bytes()).model_copy(update={"mirror": SETTINGS.mirror})
+    frozen = Settings.model_validate_json(file.read_bytes())
+    same_mirror = frozen.mirror == without_password(SETTINGS.mirror)
+    return frozen.model_copy(update={"mirror": SETTINGS.mirror}) if same_mirror else frozen
 
 
 def keys_of(context: dg.AssetExecutionContext, name: str) -> list[str]:

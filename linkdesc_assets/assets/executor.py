@@ -1,5 +1,6 @@
 """How steps run: in processes or on Celery workers, one run at a time, after any killed run is cleared away."""
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -88,10 +89,14 @@ def _living(run_id: str, settings: Settings) -> Iterator[None]:
     """After an exception the run's folder stays, so that the next run clears up what this one could not."""
     file = run_settings_file(settings, run_id)
     with FileLock(file.with_name("lock")):
-        # A mirror's address can hold a password.
-        write_file(file, lambda partial: partial.write_text(settings.model_dump_json(exclude={"mirror"}), "utf-8"))
+        frozen = settings.model_copy(update={"mirror": without_password(settings.mirror)})
+        write_file(file, lambda partial: partial.write_text(frozen.model_dump_json(), "utf-8"))
         yield
         shutil.rmtree(file.parent, ignore_errors=True)
+
+
+def without_password(mirror: str) -> str:
+    return re.sub("://.*@", "://", mirror)
 
 
 def run_settings_file(settings: Settings, run_id: str) -> Path:

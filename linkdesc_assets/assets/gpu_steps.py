@@ -56,7 +56,7 @@ def gpu_asset(
     @dg.op(name=f"{name}_compute", pool=GPU, tags=GPU_TAGS, retry_policy=dg.RetryPolicy(max_retries=1))
     def compute(context: dg.OpExecutionContext, piece: Any) -> bool:
         gpus = (settings := settings_of(context)).execution.gpus
-        claim = claim_gpus(settings.data_dir / "gpus", gpus, all_of_them=name == "trained_model")
+        claim = claim_gpus(settings.data_dir / "gpus", gpus, all_of_them=stage.all_gpus)
         with step(label(name, piece if isinstance(piece, str) else "")), claim if gpus > 1 else nullcontext():
             stage.compute(settings, piece)
         return True

@@ -9,7 +9,7 @@ from tzlocal import get_localzone_name
 from linkdesc_assets.assets.common import SETTINGS
 from linkdesc_assets.settings import load_settings
 
-build_job = dg.define_asset_job("build", description="Everything from the dumps to the published model.")
+build_job = dg.define_asset_job("build", description="Every asset, from the sources to the models.")
 _TIME = SETTINGS.execution.nightly or time(2)
 
 

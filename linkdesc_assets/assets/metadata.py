@@ -16,7 +16,7 @@ _SAMPLE_FILES = {
     "pmi_descriptions": "descriptions.parquet",
     "sentence_pairs": "nouns.parquet",
 }
-_NOT_AS_FIELDS = {"rows", "computed", "history", "examples", "concepts", "run", "model", "report"}
+_NOT_AS_FIELDS = {"rows", "computed", "history", "examples", "concepts", "run", "model", "report", "digests"}
 
 
 def metadata_of(asset: str, artifact: Artifact) -> dict[str, Any]:

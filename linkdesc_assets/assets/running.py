@@ -36,19 +36,19 @@ def job() -> dg.JobDefinition:
     return defs.resolve_job_def("build")
 
 
-def build(settings: Settings, config: Path, languages: Sequence[str], until: str) -> tuple[Totals, str]:
-    """Materialize `until` and all that it needs. Returns each asset's seconds and units of work, and what failed.
+def build(settings: Settings, config: Path, languages: Sequence[str], until: str | None) -> tuple[Totals, str]:
+    """Materialize all, or `until` and its inputs. Returns each asset's seconds and units of work, and what failed.
 
     With `languages`, only their dumps are read, and those of any language that was never built.
     """
     stages = stages_of(settings)
-    if until not in stages:
+    if until and until not in stages:
         raise LinkdescError(f"--until: there is no asset {until!r}; the assets are {', '.join(stages)}")
     if unknown := set(languages) - set(settings.partitions):
         raise LinkdescError(f"--language: {min(unknown)!r} is not among the languages in {config}")
     if settings.execution.executor == "celery":
         cluster()
-    wanted = {until}
+    wanted = {until} if until else set(stages)
     for name in reversed(stages):
         wanted.update(stages[name].inputs if name in wanted else ())
     runs, read = [(wanted, settings.partitions)], settings.languages

@@ -13,7 +13,7 @@ import xxhash
 
 from linkdesc_assets.descriptions.features import Features
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.pairs.alignment import Aligner
 from linkdesc_assets.pairs.tatoeba import read_pairs
 from linkdesc_assets.store.schemas import MENTIONS, NOUNS
@@ -25,7 +25,7 @@ def write_nouns(out: Path, files: Sequence[Path], language: str, most: int, feat
     """Write `nouns.parquet`, and `features.parquet` with the same rows. A sentence's translations share a split."""
     pairs, dropped = read_pairs(files, language, most)
     device = pick_device()
-    aligned = Aligner(features.model, device, pick_dtype(features.settings.precision, device)).align(pairs)
+    aligned = Aligner(features.model, device, pick_precision(features.settings.precision, device)).align(pairs)
     rows = [
         (SPLITS[xxhash.xxh3_64_intdigest(english.encode(), 1) % len(SPLITS)], other, *theirs, english, *noun)
         for (english, other), nouns in zip(pairs, aligned, strict=True)

@@ -17,7 +17,7 @@ from linkdesc_assets.store.artifacts import fingerprint, write_file
 from linkdesc_assets.store.schemas import TEACHER_CACHE
 
 FORMAT = 1  # raise it when the same prompt, mention and teacher would get another answer
-PRECISIONS = {"bf16": "bfloat16", "fp32": "float32"}
+PRECISIONS = {"bf16": "bfloat16", "int8": "int8", "fp32": "float32"}
 
 
 def answer_key(prompt: str, mention: Mention) -> str:
@@ -31,7 +31,7 @@ class TeacherCache:
     top_k: int
 
     def shards(self, precision: str) -> list[Path]:
-        """The sound shards: for "auto", of either precision. A damaged one is set aside, to be computed again."""
+        """The sound shards: for "auto", of any precision. A damaged one is set aside, to be computed again."""
         folders = [self._folder(own) for own in PRECISIONS if precision in ("auto", own)]
         for shard in [shard for folder in folders for shard in folder.glob("*.parquet")]:
             if xxhash.xxh3_128_hexdigest(shard.read_bytes()) != shard.stem:

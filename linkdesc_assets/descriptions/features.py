@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.progress import progress
 from linkdesc_assets.sections import TeacherSettings
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.schemas import MENTIONS, TEACHER_CACHE
@@ -57,22 +56,11 @@ class Features:
         """Move each shard of questions into the cache, with its answers. One that is gone is finished."""
         if not (shards := [shard for shard in shards if shard.exists()]):
             return
-        import torch
-
         from linkdesc_assets.descriptions.teacher import Teacher
-        from linkdesc_assets.hardware import pick_device, pick_dtype
+        from linkdesc_assets.hardware import pick_device, pick_precision
 
-        dtype = pick_dtype(self.settings.precision, device := pick_device())
-        teacher = Teacher(self.model, self.settings.top_k, device, dtype)
-        total = sum(pq.read_metadata(shard).num_rows for shard in shards)
-        with progress(desc="teacher", total=total, unit=" prompts") as bar:
-            for shard in shards:
-                table = pq.read_table(shard)
-                rows = zip(*table.drop_columns("key").to_pydict().values(), strict=True)
-                answers = teacher.answer([(prompt, Mention(*rest)) for prompt, *rest in rows])
-                self.cache.add("bf16" if dtype == torch.bfloat16 else "fp32", table["key"], answers)
-                shard.unlink(missing_ok=True)
-                bar.update(len(table))
+        precision = pick_precision(self.settings.precision, device := pick_device())
+        Teacher(self.model, self.settings.top_k, device, precision).answer_shards(shards, self.cache)
 
     def write(self, mentions: Path, out: Path) -> dict[str, Any]:
         """Write the file `out`: each mention with its answers to all prompts, sorted by item."""
@@ -81,7 +69,7 @@ class Features:
             self.answer(sorted(Path(scratch).iterdir()))
         prompts = range(len(self.settings.prompts))
         with self._joined(mentions, out.parent) as db:
-            # A key can be stored twice: in both precisions, or by two builds that share the cache.
+            # A key can be stored twice: in two precisions, or by two builds that share the cache.
             db.sql(f"""
                 WITH once AS (SELECT key, min(filename) AS filename FROM stored GROUP BY key),
                 cache AS NOT MATERIALIZED (SELECT key, answers FROM stored SEMI JOIN once USING (key, filename))

@@ -1,83 +1,100 @@
 """The teacher: a frozen masked language model that fills the masks of a prompt about a mention."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 from torch.nn import functional
 
+from linkdesc_assets.descriptions.cache import TeacherCache
+from linkdesc_assets.encoder.loading import composing, encoder_of
+from linkdesc_assets.encoder.search import Search
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.hardware import Shrinking, split
-from linkdesc_assets.packing import encode
+from linkdesc_assets.hardware import Shrinking, dtype_of, split
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
-from linkdesc_assets.sections import MASK
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.progress import progress
+from linkdesc_assets.spans import MASK, Mention
 from linkdesc_assets.store.schemas import TEACHER_CACHE
-from linkdesc_assets.tokens import Tokens, token_limit
+from linkdesc_assets.tokens import Tokens
 from linkdesc_assets.windows import around
 
-MASKS_AT_ONCE = 128  # for the vocabulary head, whose output is a quarter of a million numbers a mask
+SHARDS_AT_ONCE = 3  # on a GPU: while it computes one, another is tokenized and a third is written
+ROWS_IN_CACHE = 4  # of a quarter of a million logits each
 
 
 class Teacher:
-    def __init__(self, model: Pretrained, top_k: int, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, model: Pretrained, top_k: int, device: torch.device, precision: str) -> None:
         network, tokenizer = load_masked_lm(model)
-        self.dense, self.norm, decoder = head_parts(network)
-        if self.dense is None:
+        dense, norm, decoder = head_parts(network.requires_grad_(False))
+        if dense is None:
             raise LinkdescError(
                 f"a {network.config.model_type} model cannot teach: use one of BERT's or RoBERTa's kind"
             )
-        # Shifting every row alike changes no probability, and brings logits near zero, where bf16 is precise.
-        self.weight = (decoder.weight - decoder.weight.mean(0)).detach().to(device, dtype)
-        self.bias = decoder.bias.detach().to(device, copy=True)
-        self.body = network.base_model.to(device, dtype)
-        self.dense.to(device)
-        self.norm.to(device)
-        self.tokens = Tokens(tokenizer.backend_tokenizer, token_limit(network.config))
+        # Shifting every row alike changes no probability, and brings logits near zero, where few bits are precise.
+        weight = (decoder.weight - decoder.weight.mean(0)).to(dtype_of(precision))
+        self.vocabulary = Search(weight, decoder.bias.data, device, precision)
+        self.encoder = encoder_of(network.base_model).place(device, precision)
+        self.dense, self.norm = dense.to(device), norm.to(device)
+        self.tokens = Tokens(composing(tokenizer), self.encoder.limit)
         self.mask, self.mask_id = tokenizer.mask_token, tokenizer.mask_token_id
-        self.top_k = min(top_k, len(self.weight) - 1)
-        self.device, self.shrinking = device, Shrinking()
+        self.top_k = min(top_k, len(weight) - 1)
+        self.device, self.precision, self.shrinking = device, precision, Shrinking()
+
+    def answer_shards(self, shards: Sequence[Path], cache: TeacherCache) -> None:
+        """Move each shard of questions into the cache, with its answers."""
+
+        def move(shard: Path) -> int:
+            table = pq.read_table(shard)
+            rows = zip(*table.drop_columns("key").to_pydict().values(), strict=True)
+            cache.add(self.precision, table["key"], self.answer([(prompt, Mention(*rest)) for prompt, *rest in rows]))
+            shard.unlink(missing_ok=True)
+            return len(table)
+
+        total = sum(pq.read_metadata(shard).num_rows for shard in shards)
+        with progress(desc="teacher", total=total, unit=" prompts") as bar, ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
+            for count in pool.map(move, shards) if self.device.type == "cuda" else map(move, shards):
+                bar.update(count)
 
     def answer(self, questions: Sequence[tuple[str, Mention]]) -> pa.Array:
         """For each prompt and mention, the top tokens at each of the prompt's masks."""
-        return self.shrinking.fit(
-            lambda pieces: pa.concat_arrays(map(self._answer, split(questions, pieces))), len(questions)
-        )
+        rows = self.encode(questions)
 
-    @torch.inference_mode()
-    def _answer(self, questions: Sequence[tuple[str, Mention]]) -> pa.Array:
-        rows = self._encode(questions)
-        masks = np.cumsum([0, *(prompt.count(MASK) for prompt, _ in questions)])
-        states = torch.empty(masks[-1], self.dense.in_features, device=self.device)
-        for hidden, starts in encode(self.body, rows):
-            places = np.concatenate([np.arange(masks[index], masks[index + 1]) for index, _ in starts])
-            at_masks = np.concatenate(
-                [start + np.flatnonzero(np.equal(rows[index], self.mask_id)) for index, start in starts]
-            )
-            states[places] = hidden[at_masks].float()
-        parts = zip(*map(self._head, states.split(MASKS_AT_ONCE)), strict=True)
-        tokens, logits, normalizer, rest = (torch.cat(part).cpu().numpy() for part in parts)
+        def work(pieces: int) -> list[np.ndarray]:
+            return [
+                torch.cat(part).cpu().numpy() for part in zip(*map(self.fill_masks, split(rows, pieces)), strict=True)
+            ]
+
+        tokens, logits, normalizer, rest = self.shrinking.fit(work, len(rows))
         offsets = np.arange(len(tokens) + 1) * self.top_k
         answers = pa.StructArray.from_arrays(
             [*(pa.ListArray.from_arrays(offsets, top.ravel()) for top in (tokens, logits)), normalizer, rest],
             fields=list(TEACHER_CACHE.field("answers").type.value_type),
         )
-        return pa.ListArray.from_arrays(masks, answers)
+        return pa.ListArray.from_arrays(np.cumsum([0, *(prompt.count(MASK) for prompt, _ in questions)]), answers)
+
+    @torch.inference_mode()
+    def fill_masks(self, rows: Sequence[list[int]]) -> list[torch.Tensor]:
+        """For each mask: top tokens, their logits, the log normalizer, and a logit that gives the rest their mass."""
+        masks = np.flatnonzero(np.fromiter(chain.from_iterable(rows), np.int32) == self.mask_id)
+        states = self.norm(functional.gelu(self.dense(self.encoder.states(rows, masks).float())))
+        return list(map(torch.cat, zip(*map(self._head, states.split(self.vocabulary.at_once)), strict=True)))
 
     def _head(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        """Top tokens, their logits, the log normalizer, and the logit that gives the other tokens their mass."""
-        states = self.norm(functional.gelu(self.dense(states)))
-        logits = torch.add(functional.linear(states.to(self.weight.dtype), self.weight), self.bias)
-        top, tokens = logits.topk(self.top_k)
-        edge = top[:, -1:]
-        rest = logits.scatter_(1, tokens, -torch.inf).sub_(edge).exp_().sum(1).log() + edge[:, 0]
+        top, tokens, logits = self.vocabulary.top(states, self.top_k)
+        edge, size = top[:, -1:], ROWS_IN_CACHE if states.is_cpu else len(states)
+        parts = zip(logits.scatter_(1, tokens, -torch.inf).split(size), edge.split(size), strict=True)
+        rest = torch.cat([own.float().sub_(edges).exp_().sum(1) for own, edges in parts]).log() + edge[:, 0]
         normalizer = torch.logaddexp(top.logsumexp(1), rest)
         return tokens.int(), top, normalizer, rest - np.log(logits.shape[1] - self.top_k)
 
-    def _encode(self, questions: Sequence[tuple[str, Mention]]) -> list[list[int]]:
+    def encode(self, questions: Sequence[tuple[str, Mention]]) -> list[list[int]]:
         """Token ids. A mention too long for the model loses context, and then its own end; never its prompt."""
-        texts = [self._fill(*question) for question in questions]
+        texts = [self.text_of(*question) for question in questions]
         rows = [encoding.ids for encoding in self.tokens.tokenizer.encode_batch_fast(texts)]
         for index, (prompt, mention) in enumerate(questions):
             reach = len(mention.text)
@@ -85,10 +102,10 @@ class Teacher:
                 if not (reach := reach // 2):
                     raise LinkdescError(f"the prompt {prompt!r} is longer than the teacher can read")
                 short = around(mention._replace(end=min(mention.end, mention.start + reach)), reach)
-                rows[index] = self.tokens.tokenizer.encode(self._fill(prompt, short)).ids
+                rows[index] = self.tokens.tokenizer.encode(self.text_of(prompt, short)).ids
         return rows
 
-    def _fill(self, prompt: str, mention: Mention) -> str:
+    def text_of(self, prompt: str, mention: Mention) -> str:
         text = self.tokens.defuse(mention.text)
         before, span, after = text[: mention.start], text[mention.start : mention.end], text[mention.end :]
         return prompt.replace(MASK, self.mask).format(text=text, before=before, span=span, after=after)

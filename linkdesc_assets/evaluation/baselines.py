@@ -15,14 +15,15 @@ from scipy import sparse
 
 from linkdesc_assets.descriptions.aggregate import answers_of
 from linkdesc_assets.descriptions.features import Features
-from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.inference.reader import chunks
 from linkdesc_assets.pretrained import Pretrained
 from linkdesc_assets.progress import progress
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.spans import Marked, Mention
 from linkdesc_assets.store.schemas import MENTIONS
-from linkdesc_assets.student.examples import NO_ITEM, Corpus
+from linkdesc_assets.student.corpus import Corpus
+from linkdesc_assets.student.examples import NO_ITEM
 from linkdesc_assets.student.model import Student
 from linkdesc_assets.windows import around, sentence_ends
 
@@ -65,9 +66,8 @@ class Backbone:
     def __init__(self, name: str, model: Pretrained) -> None:
         device = pick_device()
         self.name = f"untrained {Path(name).name}"
-        self.student = Student.start(model, ["a"], np.ones(1)).to(device)
-        self.student.body.to(pick_dtype("auto", device))
-        depth = self.student.body.config.num_hidden_layers
+        self.student = Student.start(model, ["a"], np.ones(1)).place(device, pick_precision("auto", device))
+        depth = len(self.student.encoder.layers)
         self.layers = range(max(depth // 2, 1), depth + 1)
 
     @torch.inference_mode()

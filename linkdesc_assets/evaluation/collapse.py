@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from linkdesc_assets.evaluation.metrics import constant_scores, description_scores
+from linkdesc_assets.evaluation.metrics import MOST_ALIKE, constant_scores, description_scores, share_alike
 from linkdesc_assets.inference.reader import Reader, Reading, head_words
 
 LEAST_GAIN = 0.02  # in top-10 overlap, over the best constant answer
-MOST_ALIKE = 0.5  # the share of spans that may get one and the same top 10
 
 
 def collapse_check(reader: Reader, reading: Reading, places: np.ndarray) -> dict[str, Any]:
@@ -23,8 +22,3 @@ def collapse_check(reader: Reader, reading: Reading, places: np.ndarray) -> dict
     if alike > MOST_ALIKE:
         faults.append(f"it gives {alike:.0%} of spans the same answer")
     return {"overlap": float(overlap.mean()), "constant": float(constant), "alike": alike, "faults": faults}
-
-
-def share_alike(tops: np.ndarray) -> float:
-    """The share of spans that have the commonest set of top tokens."""
-    return float(np.unique(np.sort(tops), axis=0, return_counts=True)[1].max() / len(tops))

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.reader import Reader
-from linkdesc_assets.student.examples import Corpus, items_of
+from linkdesc_assets.student.corpus import Corpus
+from linkdesc_assets.student.examples import items_of
 
 ROWS = 4000
 LEAST_LINKS = 30

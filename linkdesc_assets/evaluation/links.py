@@ -10,7 +10,8 @@ from linkdesc_assets.evaluation.figures import Figure, Origins
 from linkdesc_assets.evaluation.metrics import constant_scores, description_scores
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.reader import Links, head_words
-from linkdesc_assets.student.examples import Corpus, Row, items_of, languages_of, mentions_of, rows_of
+from linkdesc_assets.student.corpus import Corpus
+from linkdesc_assets.student.examples import Row, items_of, languages_of, mentions_of, rows_of
 from linkdesc_assets.student.rereading import read_rows
 from linkdesc_assets.student.targets import Targets
 

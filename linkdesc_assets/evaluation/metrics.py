@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import comb, xlogy
 
-from linkdesc_assets.inference.reader import SPANS_AT_ONCE
 from linkdesc_assets.inference.wording import top_indices
 from linkdesc_assets.student.targets import Distributions
 
 TOP = 10
+MOST_ALIKE = 0.5  # the share of spans that may get one and the same top 10
+ROWS_AT_ONCE = 512
 
 
 def description_scores(
@@ -17,8 +18,8 @@ def description_scores(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each span: top-10 overlap and KL against its row of the targets, and its top tokens. Nothing is filtered."""
     parts = []
-    for start in range(0, len(places), SPANS_AT_ONCE):
-        rows = slice(start, start + SPANS_AT_ONCE)
+    for start in range(0, len(places), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
         predicted, indices, target = predict(rows), targets.indices[places[rows]], targets.probabilities[places[rows]]
         top = top_indices(predicted, TOP)
         shared = (top[:, :, None] == indices[:, None, :TOP]).any(2).sum(1)
@@ -37,6 +38,11 @@ def constant_scores(targets: Distributions, places: np.ndarray, vocabulary: int)
     in_top = np.bincount(targets.indices[places, :TOP].ravel(), minlength=vocabulary)
     mean = np.bincount(targets.indices[places].ravel(), targets.probabilities[places].ravel(), vocabulary)
     return scores(in_top)[0], scores(mean)[1]
+
+
+def share_alike(tops: np.ndarray) -> float:
+    """The share of spans that have the commonest set of top tokens."""
+    return float(np.unique(np.sort(tops), axis=0, return_counts=True)[1].max() / len(tops))
 
 
 def adjusted_rand_index(first: Sequence[object] | np.ndarray, second: Sequence[object] | np.ndarray) -> float:

@@ -13,7 +13,8 @@ from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.reader import SPANS_AT_ONCE, head_words
 from linkdesc_assets.inference.wording import top_indices
 from linkdesc_assets.spans import Mention
-from linkdesc_assets.student.examples import Corpus, Row
+from linkdesc_assets.student.corpus import Corpus
+from linkdesc_assets.student.examples import Row
 from linkdesc_assets.student.nouns import Nouns
 from linkdesc_assets.student.targets import Targets
 

@@ -1,7 +1,9 @@
-"""The report as a page, and a model's card."""
+"""The reports as pages, and a model's card."""
 
 import base64
+import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -68,12 +70,28 @@ def report_page(report: dict[str, Any]) -> str:
         "comparison": plots.comparison_plot(panels, list(report["experiments"])),
         "training": plots.training_plot({name: own["history"] for name, own in report["experiments"].items()}),
     }
-    pictures = {name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()}
+    pictures = {name: _embedded(svg) for name, svg in pictures.items()}
     first, *rest = (own["settings"] for own in report["experiments"].values())
     differing = [key for key in first if key in _ALWAYS_SHOWN or any(own[key] != first[key] for own in rest)]
     return _TEMPLATES.get_template("report.html.jinja").render(
         report, differing=differing, tables=_tables(report["figures"]), pictures=pictures
     )
+
+
+def answers_page(report: dict[str, Any]) -> str:
+    training = _embedded(plots.training_plot(report["histories"]))
+    return _TEMPLATES.get_template("answers.html.jinja").render(
+        report, tables=_tables(report["figures"]), training=training
+    )
+
+
+def _embedded(svg: str) -> str:
+    return base64.b64encode(svg.encode()).decode()
+
+
+def write_report(content: dict[str, Any], page: str, out: Path) -> None:
+    (out / "report.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")
+    (out / "report.html").write_text(page, "utf-8")
 
 
 def card_facts(report: dict[str, Any], experiment: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure as Canvas
 
 from linkdesc_assets.evaluation.figures import Figure
 
+_CURVES = {"loss": "Loss", "kl": "KL to the description", "span": "Loss on short answers"}
 _STYLE = {
     "svg.hashsalt": "linkdesc",
     "font.size": 9,
@@ -20,9 +21,8 @@ _STYLE = {
 @matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
 def training_plot(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str:
     canvas = Canvas((8, 2.8), layout="constrained")
-    for axes, field, title in zip(
-        canvas.subplots(1, 2), ("loss", "kl"), ("Loss", "KL to the description"), strict=True
-    ):
+    curves = {field: title for field, title in _CURVES.items() if field in next(iter(histories.values()))[0]}
+    for axes, (field, title) in zip(canvas.subplots(1, len(curves)), curves.items(), strict=True):
         for color, (name, history) in enumerate(histories.items()):
             steps = [point["step"] for point in history]
             for prefix, style, label in (("", ":", None), ("valid_", "o-", name or None)):

@@ -57,5 +57,5 @@ def with_concepts(reader: Reader, concepts: Sequence[AddedConcept]) -> Articles:
     added, known = alias_table(pa.Table.from_pylist(anchors)), articles.aliases.table
     table = pa.concat_tables([articles.table.filter(pa.array(~replaced)), pa.Table.from_pylist(rows, ARTICLES)])
     order = np.argsort(table["item"].to_numpy())
-    matrix = torch.cat([articles.vectors[torch.from_numpy(~replaced)], torch.stack(vectors)])
+    matrix = torch.cat([articles.vectors[torch.from_numpy(~replaced)].float(), torch.stack(vectors)])
     return Articles(table.take(order), matrix[order], merge_aliases([known, added]))

@@ -1,5 +1,6 @@
 """The articles that a model knows: their titles, names, descriptions, vectors and aliases."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +10,8 @@ import pyarrow.parquet as pq
 import torch
 from safetensors.torch import load_file, save_file
 
+from linkdesc_assets.encoder.search import Search
+from linkdesc_assets.hardware import pick_precision
 from linkdesc_assets.inference.aliases import Aliases
 from linkdesc_assets.student.targets import Distributions, places_of
 
@@ -33,12 +36,16 @@ class Articles:
         self.names = np.array([(names * NAMES)[:NAMES] for names in table["names"].to_pylist()], object)
         self.descriptions = Distributions.of(table)
 
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.vectors, None, self.vectors.device, pick_precision("auto", self.vectors.device))
+
     def places(self, items: np.ndarray) -> np.ndarray:
         return places_of(self.items, items)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> Self:
-        vectors = load_file(folder / "articles.safetensors")["vectors"].to(device, torch.float32)
+        vectors = load_file(folder / "articles.safetensors")["vectors"].to(device)
         return cls(pq.read_table(folder / "articles.parquet"), vectors, pq.read_table(folder / "aliases.parquet"))
 
     def save(self, folder: Path) -> None:

@@ -31,7 +31,7 @@ class Describer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None, precision: str = "auto") -> Self:
-        """Load a model's folder: on a GPU if there is one, and in the fastest of "bf16" and "fp32"."""
+        """Load a model's folder: on a GPU if there is one, and in the fastest of "bf16", "int8" and "fp32"."""
         model = find(Path(path).expanduser())
         if not model or "heads.safetensors" not in model.manifest.files:
             raise LinkdescError(f"{path} is not a linkdesc model, or some of its files are missing or cut short")
@@ -72,7 +72,7 @@ class Describer:
                 spans = [(index, span) for index, text in zip(indices, own, strict=True) for span in text.spans]
                 if not spans:
                     continue
-                reading = self._read(own, language)
+                reading = self._read(own, language, contexts=False)
                 rows = self.reader.found(own, reading) if own is possible else np.arange(len(spans))
                 for row, (best, article) in zip(rows, self._answers(reading.take(rows), words), strict=True):
                     index, (start, end) = spans[row]
@@ -139,16 +139,16 @@ class Describer:
         reading = self._read([Marked(text, [(start, end)]) for text, start, end in distinct], language)
         return reading.take(np.array([distinct[mention] for mention in mentions]))
 
-    def _read(self, texts: Sequence[Marked], language: str) -> Reading:
+    def _read(self, texts: Sequence[Marked], language: str, contexts: bool = True) -> Reading:
         known = language.lower() if language.lower() in self.reader.calibration.languages else ""
-        return self.reader.read(texts, [known] * len(texts))
+        return self.reader.read(texts, [known] * len(texts), contexts)
 
     def _answers(self, reading: Reading, words: int) -> Iterator[tuple[list[Word], Article | None]]:
         articles = self.reader.articles
         for start in range(0, len(reading.states), SPANS_AT_ONCE):
             part = reading.take(slice(start, start + SPANS_AT_ONCE))
             links = self.reader.links(part)
-            best = self._words(self.reader.distributions(part), words)
+            best = self._words(self.reader.distributions(part, links), words)
             for own, place, chance, named in zip(best, links.places, links.chances.tolist(), links.named, strict=True):
                 article = Article(
                     title=articles.titles[place], qid=qid_of(articles.items[place]), score=round(chance, 4)

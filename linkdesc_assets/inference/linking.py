@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from rapidfuzz import fuzz, process
 
+from linkdesc_assets.hardware import send
 from linkdesc_assets.inference.aliases import OTHER, spelling
 from linkdesc_assets.inference.articles import NAMES, Articles
 
@@ -26,13 +27,13 @@ def find_candidates(
 ) -> Candidates:
     """`words` is the description head's distribution for each span, and a language is "" when unknown."""
     senses = articles.aliases.look_up(anchors, languages)
-    cosines = vectors @ articles.vectors.T
-    near = cosines.topk(min(NEAREST, len(articles.items)))
+    search, count = articles.search, min(NEAREST, len(articles.items))
+    found = [search.top(part, count)[:2] for part in vectors.split(search.at_once)]
+    near, nearest = (torch.cat(part).cpu().numpy() for part in zip(*found, strict=True))
     by_alias = articles.places(senses.items).transpose(0, 2, 1).reshape(len(anchors), -1)
-    nearest = near.indices.cpu().numpy()
     places = _first_distinct(np.hstack([by_alias[:, :6], nearest[:, :3], by_alias[:, 6:], nearest[:, 3:]]))
     present = places >= 0
-    cosine = cosines.gather(1, torch.from_numpy(places.clip(min=0)).to(cosines.device)).cpu().numpy()
+    cosine = search.scores(vectors, send(places.clip(min=0), vectors.device)).cpu().numpy()
 
     descriptions = articles.descriptions
     predicted = words[np.arange(len(words))[:, None, None], descriptions.indices[places, :50]]
@@ -49,7 +50,7 @@ def find_candidates(
     best = np.where(present[..., None], graded, -1).max(1)
     of_span = [
         best,
-        near.values.mean(1, keepdim=True).cpu().numpy(),
+        near.mean(1, keepdims=True),
         np.log1p(totals),
         np.log1p((other * senses.counts).sum(2)),
         (other * senses.titles).sum(2),

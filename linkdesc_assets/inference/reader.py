@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
 from linkdesc_assets.inference.comparing import COMPARE_CONTEXT, Meanings
@@ -69,17 +69,24 @@ def head_words(student: Student, states: np.ndarray) -> np.ndarray:
 
 
 @torch.inference_mode()
-def read(student: Student, articles: Articles, texts: Sequence[Marked], languages: Sequence[str]) -> Reading:
-    """Encode the texts' spans, of which there must be one or more. Each text has a language, or ""."""
+def read(
+    student: Student, articles: Articles, texts: Sequence[Marked], languages: Sequence[str], contexts: bool = True
+) -> Reading:
+    """Encode the texts' spans, of which there must be one or more. Each text has a language, or "".
+
+    Only comparing and grouping need `contexts`, which take the last layer through every token.
+    """
     anchors = [text.text[start:end] for text in texts for start, end in text.spans]
     hints = [language for text, language in zip(texts, languages, strict=True) for _ in text.spans]
     parts, done = [], 0
     for chunk in chunks(text for text in texts if text.spans):
-        for states, contexts in zip(*(part.split(SPANS_AT_ONCE) for part in student(chunk)), strict=True):
+        for states, around in zip(
+            *(part.split(SPANS_AT_ONCE) for part in student(chunk, contexts=contexts)), strict=True
+        ):
             own, vectors = slice(done, done := done + len(states)), student.heads.vectors(states)
             words = student.heads.logits(states).softmax(1).cpu().numpy()
             found = find_candidates(articles, anchors[own], hints[own], vectors, words)
-            parts.append(Reading(states.cpu().numpy(), vectors.cpu().numpy(), contexts.cpu().numpy(), *found))
+            parts.append(Reading(states.cpu().numpy(), vectors.cpu().numpy(), around.cpu().numpy(), *found))
     return Reading.join(parts)
 
 
@@ -96,7 +103,7 @@ class Reader:
     def load(cls, folder: Path, device: str | None = None, precision: str = "auto") -> Self:
         place = torch.device(device) if device else pick_device()
         return cls(
-            Student.load(folder, place, pick_dtype(precision, place)),
+            Student.load(folder, place, pick_precision(precision, place)),
             Articles.load(folder, place),
             Calibration.load(folder),
             pq.read_table(folder / "vocabulary.parquet"),
@@ -108,8 +115,8 @@ class Reader:
         self.calibration.save(folder)
         pq.write_table(self.vocabulary, folder / "vocabulary.parquet")
 
-    def read(self, texts: Sequence[Marked], languages: Sequence[str]) -> Reading:
-        return read(self.student, self.articles, texts, languages)
+    def read(self, texts: Sequence[Marked], languages: Sequence[str], contexts: bool = True) -> Reading:
+        return read(self.student, self.articles, texts, languages, contexts)
 
     def links(self, reading: Reading) -> Links:
         chances = link_logits(self.calibration.linker(reading.evidence), reading.candidates).softmax(1)[:, :-1].numpy()
@@ -117,9 +124,9 @@ class Reader:
         named = chances[best] >= self.calibration.link_threshold
         return Links(reading.candidates[best], chances[best], reading.evidence[best], named)
 
-    def distributions(self, reading: Reading) -> np.ndarray:
+    def distributions(self, reading: Reading, links: Links | None = None) -> np.ndarray:
         """Each span's description: what the head makes of it, blended with that of the article it names."""
-        links, words = self.links(reading), head_words(self.student, reading.states)
+        links, words = links or self.links(reading), head_words(self.student, reading.states)
         share = (ARTICLE_SHARE * links.chances * links.named)[:, None]
         words *= 1 - share
         known = self.articles.descriptions

@@ -10,11 +10,11 @@ import regex
 import torch
 from tokenizers import Encoding, Tokenizer
 
+from linkdesc_assets.encoder.loading import encoder_of
 from linkdesc_assets.hardware import Shrinking, split
-from linkdesc_assets.packing import encode
 from linkdesc_assets.pairs.nouns import Word, english_words
-from linkdesc_assets.pretrained import Pretrained, load_encoder
-from linkdesc_assets.tokens import Tokens, token_limit
+from linkdesc_assets.pretrained import Pretrained, load_body
+from linkdesc_assets.tokens import Tokens
 
 Span = tuple[int, int]
 
@@ -34,13 +34,10 @@ class OtherWord(NamedTuple):
 
 
 class Aligner:
-    def __init__(self, model: Pretrained, device: torch.device, dtype: torch.dtype) -> None:
-        self.encoder = load_encoder(model.folder, dtype)
-        layers = next(module for module in self.encoder.modules() if isinstance(module, torch.nn.ModuleList))
-        del layers[round(DEPTH * len(layers)) :]
-        self.encoder.to(device).eval()
-        tokenizer = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
-        self.tokens = Tokens(tokenizer, token_limit(self.encoder.config))
+    def __init__(self, model: Pretrained, device: torch.device, precision: str) -> None:
+        self.encoder = encoder_of(load_body(model.folder)).place(device, precision)
+        self.layer = round(DEPTH * len(self.encoder.layers))
+        self.tokens = Tokens(Tokenizer.from_file(str(model.folder / "tokenizer.json")), self.encoder.limit)
         self.shrinking = Shrinking()
 
     def align(self, pairs: Sequence[tuple[str, str]]) -> list[list[tuple[Span, Span]]]:
@@ -76,13 +73,11 @@ class Aligner:
             for text, encoding in zip(texts, encodings, strict=True)
             if text.strip() and 2 < len(encoding) <= self.tokens.limit
         ]
-        read = {}
-        for batch, starts in encode(self.encoder, [encoding.ids for _, encoding in fitting], ()):
-            states = batch.float().cpu().numpy()
-            for index, start in starts:
-                text, encoding = fitting[index]
-                read[text] = encoding, states[start : start + len(encoding)]
-        return read
+        if not fitting:
+            return {}
+        states = self.encoder.states([encoding.ids for _, encoding in fitting], layers=[self.layer])
+        parts = states.float().cpu().split([len(encoding) for _, encoding in fitting])
+        return {text: (encoding, own.numpy()) for (text, encoding), own in zip(fitting, parts, strict=True)}
 
 
 def other_words(text: str, tokens: Sequence[Span]) -> list[OtherWord]:

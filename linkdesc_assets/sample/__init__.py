@@ -3,6 +3,10 @@
 Each `<language>.wiki` file holds wikitext pages, each after a line `@@ Title`. `sitelinks.tsv` has a row for each item.
 """
 
+from pathlib import Path
+
 from linkdesc_assets.sample.mirror import write_mirror
 
 __all__ = ["write_mirror"]
+
+QUESTIONS = Path(__file__).with_name("questions.json")  # model-written, in SQuAD's format

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.stages import models, publishing, reporting, sources, teaching, text
+from linkdesc_assets.stages import models, publishing, questions, reporting, sources, teaching, text
 from linkdesc_assets.stages.layout import failure_file, label, languages
 from linkdesc_assets.store.artifacts import Recipe
 
@@ -27,6 +27,7 @@ class Stage:
     keys: Callable[[Settings], Sequence[str]] = lambda settings: [""]
     by_language: bool = False
     english_only: Sequence[str] = ()  # among the inputs
+    all_gpus: bool = False  # whether a step uses all of its machine's
 
     def recipe(self, settings: Settings, key: str) -> Recipe:
         return self.make(settings, key) if key else self.make(settings)
@@ -48,11 +49,12 @@ class Teaching(Stage):
         teaching.answer_shards(settings, piece)
 
 
+@dataclass(frozen=True)
 class OnDatasets(Stage):
+    splits: Sequence[str] = ()
+
     def plan(self, settings: Settings, keys: Sequence[str]) -> Work:
-        models.refresh_datasets(
-            settings, *(name.partition("_")[0] for name in self.inputs if name.endswith("_dataset"))
-        )
+        models.refresh_datasets(settings, *self.splits)
         return super().plan(settings, keys)
 
 
@@ -96,18 +98,35 @@ def stages_of(settings: Settings) -> dict[str, Stage]:
             teaching.sentence_pairs, [], lambda settings: sorted(settings.pairs.files), True
         )
     material = ["train_dataset", "valid_dataset", "title_map", "concepts", *targets]
-    return stages | {
-        "trained_model": OnDatasets(models.trained_model, material, lambda settings: list(settings.experiments)),
-        "evaluation_report": OnDatasets(reporting.evaluation_report, ["trained_model", "test_dataset"]),
+    stages |= {
+        "trained_model": OnDatasets(
+            models.trained_model,
+            material,
+            lambda settings: list(settings.experiments),
+            all_gpus=True,
+            splits=["train", "valid"],
+        ),
+        "evaluation_report": OnDatasets(
+            reporting.evaluation_report, ["trained_model", "test_dataset"], splits=["test"]
+        ),
         "published_model": Publishing(publishing.published_model, ["evaluation_report"]),
     }
+    if settings.qa:
+        stages |= {
+            "qa_examples": Stage(questions.qa_examples),
+            "qa_model": Stage(questions.qa_model, ["qa_examples"], questions.members, all_gpus=True),
+            "qa_thresholds": Stage(questions.qa_thresholds, ["qa_model"]),
+            "qa_report": Stage(questions.qa_report, ["qa_thresholds"]),
+        }
+    return stages
 
 
 def failures(settings: Settings) -> dict[str, str]:
     """The sources whose last reading failed, and why."""
+    stages = stages_of(settings)
     files = {
         label(asset, key): failure_file(settings, asset, key)
         for asset in SOURCES
-        for key in stages_of(settings)[asset].keys(settings)
+        for key in stages[asset].keys(settings)
     }
     return {name: file.read_text("utf-8") for name, file in files.items() if file.exists()}

@@ -8,10 +8,12 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.store.artifacts import Artifact, Recipe, find
 
+_FOLDERS = {"published_model": "model", "qa_thresholds": "answerer"}  # the two that users load
+
 
 def path_of(settings: Settings, asset: str, key: str = "") -> Path:
     """`key` is a language, an experiment or a tokenizer."""
-    return settings.data_dir / ("model" if asset == "published_model" else asset) / key
+    return settings.data_dir / _FOLDERS.get(asset, asset) / key
 
 
 def build_lock(settings: Settings) -> FileLock:

@@ -11,7 +11,7 @@ from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import teaching, text
 from linkdesc_assets.stages.layout import digests, languages, need, need_current, path_of
 from linkdesc_assets.store.artifacts import Artifact, Recipe, fingerprint
-from linkdesc_assets.student.examples import Corpus, Inputs
+from linkdesc_assets.student.corpus import Corpus, Inputs
 from linkdesc_assets.tracking import Profile, Tracker
 
 TRAINING_VERSION = 1
@@ -78,12 +78,10 @@ def checkpoint_folder(settings: Settings, experiment: str, student_inputs: list[
     return path_of(settings, "checkpoints", f"{experiment}@{fingerprint(student_inputs)[:16]}")
 
 
-def tracker(settings: Settings, experiment: str, run: str) -> Tracker:
+def tracker(settings: Settings, name: str, run: str, recipe: dict[str, Any]) -> Tracker:
     chosen = settings.wandb.profiles.get(settings.wandb.profile)
     profile = Profile(**chosen.model_dump()) if chosen else None
-    return Tracker(
-        profile, settings.data_dir / "tracking", run, experiment, settings.experiments[experiment].model_dump()
-    )
+    return Tracker(profile, settings.data_dir / "tracking", run, name, recipe)
 
 
 def trained_model(settings: Settings, name: str) -> Recipe:
@@ -100,7 +98,7 @@ def trained_model(settings: Settings, name: str) -> Recipe:
             experiment.write_student,
             checkpoint=checkpoints / "checkpoint.safetensors",
             ranks=settings.execution.gpus,
-            track=partial(tracker, settings, name, run),
+            track=partial(tracker, settings, name, run, own.model_dump()),
         )
         # The student is kept on its own, so that indexing and calibrating it again does not train it again.
         student = Recipe(path_of(settings, "students", name), student_inputs, train).build()

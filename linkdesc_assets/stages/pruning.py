@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.stages import sources
+from linkdesc_assets.stages import questions, sources
 from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import build_lock, path_of
 from linkdesc_assets.stages.models import Material, checkpoint_folder
@@ -19,7 +19,7 @@ from linkdesc_assets.wiki.mirror import wiki_id
 
 _BY_EXPERIMENT = ("students", "trained_model", "tracked")
 _BY_LANGUAGE = ("dumps", "articles", "title_map", "train_dataset", "valid_dataset", "test_dataset")
-_KEYED = (*_BY_EXPERIMENT, *_BY_LANGUAGE, "pmi_descriptions", "sentence_pairs")
+_KEYED = (*_BY_EXPERIMENT, *_BY_LANGUAGE, "pmi_descriptions", "sentence_pairs", "qa_model")
 
 
 def prune(settings: Settings, names: Collection[str], dry_run: bool) -> dict[Path, int]:
@@ -71,13 +71,20 @@ def _snapshots(settings: Settings) -> Iterator[Path]:
 
 def _checkpoints(settings: Settings) -> Iterator[Path]:
     """All but those that the next build would resume. In doubt, an experiment's stay."""
+    members = _members(settings)
     for folder in path_of(settings, "checkpoints").glob("*@*"):
         with suppress(LinkdescError):
-            name = folder.name.partition("@")[0]
-            if name not in settings.experiments or folder != checkpoint_folder(
-                settings, name, Material(settings, name).student_inputs()
-            ):
+            name, inputs = folder.name.partition("@")[0], []
+            if name in settings.experiments:
+                inputs = Material(settings, name).student_inputs()
+            elif name in members:
+                inputs = questions.qa_model(settings, members[name]).inputs
+            if folder != checkpoint_folder(settings, name, inputs):
                 yield folder
+
+
+def _members(settings: Settings) -> dict[str, str]:
+    return {questions.run_name(member): member for member in (questions.members(settings) if settings.qa else [])}
 
 
 def _leftovers(settings: Settings) -> Iterator[Path]:
@@ -95,6 +102,9 @@ def _unused(settings: Settings) -> Iterator[Path]:
     wanted |= dict.fromkeys(_BY_EXPERIMENT, tuple(settings.experiments)) | dict.fromkeys(
         _BY_LANGUAGE, settings.languages
     )
+    wanted["tracked"] = [*settings.experiments, *_members(settings)]
+    for asset in () if settings.qa else ("qa_examples", "qa_report"):
+        yield from _with_folder(path_of(settings, asset))
     for asset in _KEYED:
         for link in path_of(settings, asset).glob("[!.]*"):
             if link.name not in wanted.get(asset, ()):

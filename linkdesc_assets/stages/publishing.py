@@ -19,7 +19,7 @@ from linkdesc_assets.stages.layout import digests, need, need_all, need_current,
 from linkdesc_assets.stages.models import Material, faults_of
 from linkdesc_assets.stages.reporting import evaluation_report
 from linkdesc_assets.store.artifacts import CARD, Artifact, Recipe, find
-from linkdesc_assets.student.examples import Corpus
+from linkdesc_assets.student.corpus import Corpus
 from linkdesc_assets.wiki.titles import normalize_title
 
 VERSION = 1

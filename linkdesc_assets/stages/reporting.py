@@ -1,8 +1,5 @@
-"""The stage that measures models, and sending its results to wandb."""
+"""The stage that measures models."""
 
-import json
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,7 @@ from linkdesc_assets.evaluation.probes import load_probes
 from linkdesc_assets.pretrained import locate
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
-from linkdesc_assets.stages.models import Material, faults_of, sentence_pairs, tracker, trained_model
+from linkdesc_assets.stages.models import Material, faults_of, sentence_pairs, trained_model
 from linkdesc_assets.store.artifacts import Artifact, Recipe, stamps
 from linkdesc_assets.student.examples import items_of
 
@@ -42,6 +39,7 @@ def evaluation_report(settings: Settings) -> Recipe:
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation import baselines, pages, report
+        from linkdesc_assets.evaluation.other_targets import JACCARD
 
         benchmarks = {str(kind): read_benchmark(kind, path) for kind, path in paths.items()}
         tests = _link_tests(settings, list(models), out)
@@ -51,9 +49,8 @@ def evaluation_report(settings: Settings) -> Recipe:
             "stopped": stopped,
         }
         content |= report.measure(models, tests, _pair_test(settings, pairs), teacher, probes, benchmarks)
-        (out / "report.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")
-        (out / "report.html").write_text(pages.report_page(content), "utf-8")
-        overall: list[Any] = [one for one in content["figures"] if one["subset"] == ALL or "PMI" in one["subset"]]
+        pages.write_report(content, pages.report_page(content), out)
+        overall: list[Any] = [one for one in content["figures"] if one["subset"] == ALL or one["measure"] == JACCARD]
         return {f"{one['measure']}: {one['system']}": one["value"] for one in reversed(overall)}
 
     inputs = [VERSION, digests(models), stopped, digests(need_all(settings, "test_dataset")), digests(pairs), data]
@@ -94,31 +91,3 @@ def _pair_test(settings: Settings, pairs: dict[str, Artifact]) -> Any:
     nouns = Nouns.load({language: own.path for language, own in pairs.items()}, vocabulary, settings.descriptions)
     test = PairTest(nouns, len(vocabulary), settings.evaluation.rows)
     return test if test.mentions else None
-
-
-def track_results(settings: Settings) -> dict[str, str]:
-    """Add each experiment's scores and probes to its wandb run, once. Returns the runs' links."""
-    links = {}
-    if profile := settings.wandb.profiles.get(settings.wandb.profile):
-        report = json.loads((need(settings, "evaluation_report").path / "report.json").read_bytes())
-        for name, own in report["experiments"].items():
-            figures = [one for one in report["figures"] if one["system"].partition(",")[0] == name]
-            scores = {f"{one['measure']}{one['system'][len(name) :]}/{one['subset']}": one["value"] for one in figures}
-            model = need(settings, "trained_model", name)
-            send = partial(_send, settings, name, model, scores, own["probes"])
-            inputs = [model.info["run"], scores, own["probes"], profile.model_dump()]
-            with suppress(LinkdescError, OSError):  # the tracker has warned, and the next build tries again
-                links[f"{name}/wandb"] = Recipe(path_of(settings, "tracked", name), inputs, send).build().info["link"]
-    return links
-
-
-def _send(settings: Settings, name: str, model: Artifact, scores: dict, probes: list, out: Path) -> dict[str, Any]:
-    with tracker(settings, name, model.info["run"]) as run:
-        if model.info.get("wandb") != run.link:  # the training was not tracked in this place
-            for point in model.info["history"]:
-                run.log(point["step"], point)
-        run.summarize(scores)
-        run.probes(probes)
-    if not run.link:
-        raise LinkdescError("wandb failed")
-    return {"link": run.link}

@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,15 @@ CARD = "README.md"  # users may edit it, so the manifest leaves it out
 def fingerprint(*parts: Any) -> str:
     """A stable hash of JSON-like values."""
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=_plain).encode())
+
+
+def digest_of(files: Iterable[Path]) -> str:
+    """A hash of the files' bytes."""
+    digest = xxhash.xxh3_128()
+    for file in files:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
+    return digest.hexdigest()
 
 
 def stamps(path: Path) -> list[tuple[str, int, int]]:

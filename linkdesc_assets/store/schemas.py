@@ -57,3 +57,17 @@ ARTICLES = pa.schema(
         *_DISTRIBUTION,
     ]
 )
+
+_WORDS = pa.list_(pa.int32())  # the numbers of a first word, and of the one after the last
+_ANNOTATION = pa.struct([("long", _WORDS), ("short", pa.list_(_WORDS)), ("yes_no", pa.bool_())])
+QA_EXAMPLES = pa.schema(
+    [
+        ("id", pa.string()),
+        ("question", pa.string()),
+        ("text", pa.string()),
+        ("tokenized", pa.bool_()),
+        ("candidates", pa.list_(_WORDS)),
+        ("annotations", pa.list_(_ANNOTATION)),
+        ("similarity", pa.list_(pa.float32())),
+    ]
+)

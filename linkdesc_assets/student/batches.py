@@ -2,27 +2,27 @@
 
 import random
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+import torch
 
-from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.sections import TrainingSettings
+from linkdesc_assets.encoder.search import Search
+from linkdesc_assets.hardware import pick_device
 from linkdesc_assets.spans import Marked, Mention
-from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS
-from linkdesc_assets.student.examples import NO_ITEM, Inputs, Row, items_of, rows_of
+from linkdesc_assets.student.examples import NO_ITEM, Pool, Row, items_of, rows_of
 from linkdesc_assets.student.targets import Distributions, Targets
 from linkdesc_assets.windows import around
 
-MOST_A_CONCEPT = 64  # mentions held in memory
+if TYPE_CHECKING:
+    from linkdesc_assets.sections import TrainingSettings
+
 NEIGHBOURS = 8
 REACH = (45, 100)  # characters kept on each side of the span
 CASE_SHARE = 0.15
 LOWER_SHARE = 0.08
 NO_TARGET = -1
-HELD_OUT_ROWS = 400  # that pick the checkpoint
 
 
 @dataclass
@@ -38,19 +38,13 @@ class Batch:
 class Batches:
     """A step's batch depends on the seed and the step alone."""
 
-    def __init__(self, inputs: Inputs, targets: Targets, settings: TrainingSettings) -> None:
+    def __init__(self, pool: Pool, targets: Targets, settings: "TrainingSettings") -> None:
         self.settings, self.concepts, self.concept_count = settings, targets, len(targets.items)
-        if not (rows := inputs.validation.sample(-(-HELD_OUT_ROWS // len(inputs.titles)), concepts_only=True)):
-            raise LinkdescError("no validation page links to a concept: read more pages, or raise datasets.holdout")
-        linked = items_of(rows)
+        linked = items_of(rows := pool.held_out)
         self.held_out = Batch(
             [row.marked for row in rows], linked.tolist(), targets.places(linked).tolist(), [True] * len(linked)
         )
-        corpus = inputs.training
-        self.homonyms = corpus.homonyms(len(targets.items))
-        per_concept = min(max(3 * settings.steps * settings.batch // len(targets.items), 8), MOST_A_CONCEPT)
-        self.others = corpus.companions(2 * len(targets.items))
-        table = corpus.mentions(per_concept, np.union1d(self.homonyms, self.others))
+        self.homonyms, self.others, table = pool.homonyms, pool.others, pool.mentions
         table = table.drop_columns("text").append_column("text", table["text"].cast(pa.large_string()))
         self.table = table.combine_chunks()
         items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
@@ -61,15 +55,10 @@ class Batches:
         self.weights = np.cumsum([len(self.rows.get(item, ())) for item in targets.items]).tolist()
         self.neighbours = _neighbours(targets)
 
-        words = MENTION_DESCRIPTIONS.empty_table()
-        if settings.targets == "teacher":
-            words = pq.read_table(inputs.descriptions / "mentions.parquet", filters=pc.field("item").is_null())
-        self.words = words.select(Mention._fields).combine_chunks()
+        self.words = pool.words.select(Mention._fields).combine_chunks()
         texts = self.words["text"].combine_chunks().dictionary_encode().indices.to_numpy()
         self.sentences = np.append(np.flatnonzero(np.diff(texts, prepend=-1)), len(texts))
-        known = pq.read_table(inputs.descriptions / "descriptions.parquet", columns=["indices", "mean", "std"])
-        both = pa.concat_tables([known, words.select(["indices", "mean"])], promote_options="default")
-        self.distributions = Distributions.of(both)
+        self.distributions = targets.descriptions.then(Distributions.of(pool.words))
 
     def __getitem__(self, step: int) -> Batch:
         rng = random.Random(f"{self.settings.seed}/{step}")
@@ -148,9 +137,7 @@ def _neighbours(targets: Targets) -> np.ndarray:
     projection = np.random.default_rng(0).standard_normal((vocabulary, 256), np.float32)
     points = targets.descriptions.matrix(vocabulary).sqrt() @ projection
     points /= np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9)
-    count, nearest = min(NEIGHBOURS, len(points) - 1), []
-    for first in range(0, len(points), 512):
-        distances = -points[first : first + 512] @ points.T
-        np.fill_diagonal(distances[:, first:], np.inf)
-        nearest.append(np.argpartition(distances, count - 1)[:, :count])
-    return np.vstack(nearest)
+    search, count = Search(torch.from_numpy(points), None, pick_device(), "fp32"), min(NEIGHBOURS + 1, len(points))
+    nearest = torch.cat([search.top(part, count).rows for part in search.rows.split(search.at_once)]).cpu().numpy()
+    own_last = np.argsort(nearest == np.arange(len(points))[:, None], kind="stable")
+    return np.take_along_axis(nearest, own_last[:, :-1], 1)

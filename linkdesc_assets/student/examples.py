@@ -1,28 +1,14 @@
-"""Samples of the datasets' rows, chosen by hash, and small enough for memory whatever the corpus."""
+"""The datasets' rows in memory."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from linkdesc_assets.sections import DescriptionSettings
 from linkdesc_assets.spans import Marked, Mention
-from linkdesc_assets.store.sql import database
 
 NO_ITEM = -1
-MENTIONS_OF_OTHERS = 10
-
-# A row is known by its place, so that sorting and joining never carry its text.
-_NUMBERED = "SELECT (file_index::BIGINT << 32) + file_row_number AS id, * FROM read_parquet($files)"
-_LINKS = """
-    SELECT id, language, page, span.item, span.item IN (FROM known) AS concept,
-        lower(text[span.start + 1 : span."end"]) AS anchor, place,
-        stable_hash(page || span.start || length(text)) AS luck
-    FROM (SELECT *, unnest(spans) AS span, generate_subscripts(spans, 1) - 1 AS place FROM numbered)
-    WHERE span.item NOT NULL
-"""
 
 
 class Row(NamedTuple):
@@ -57,109 +43,11 @@ def languages_of(rows: Sequence[Row]) -> list[str]:
     return [row.language for row in rows for _ in row.spans]
 
 
-class Corpus:
-    """One split's dataset files, and the file of the concepts that a model is to know."""
+class Pool(NamedTuple):
+    """What training batches are drawn from."""
 
-    def __init__(self, files: Sequence[Path], concepts: Path, scratch: Path, workers: int) -> None:
-        self.files, self.concepts, self.scratch, self.workers = list(map(str, files)), concepts, scratch, workers
-
-    def query(self, sql: str, **views: Sequence[Path] | pa.Table) -> pa.Table:
-        """Run SQL that can read `numbered` (the rows), `links` (their spans with an item) and `known` (concepts)."""
-        with database(self.scratch, self.workers, concepts=[self.concepts], **views) as db:
-            db.execute("CREATE TABLE known AS SELECT item FROM concepts")
-            prefix = f"WITH numbered AS NOT MATERIALIZED ({_NUMBERED}), links AS NOT MATERIALIZED ({_LINKS})"
-            return db.sql(f"{prefix} FROM ({sql})", params={"files": self.files}).to_arrow_table()
-
-    def sample(self, per_language: int, concepts_only: bool = False) -> list[Row]:
-        """The same number of rows from each language, or all that it has."""
-        wanted = "id IN (SELECT id FROM links WHERE concept)" if concepts_only else "true"
-        table = self.query(f"""
-            SELECT text, spans, language, page FROM numbered SEMI JOIN (
-                SELECT unnest(min_by(id, stable_hash(text), {per_language})) AS id
-                FROM numbered WHERE {wanted} GROUP BY language
-            ) USING (id) ORDER BY language, stable_hash(text), id
-        """)
-        return rows_of(table)
-
-    def linking_to(self, items: np.ndarray, count: int, pages: Path | None) -> list[Row]:
-        """Rows with a link to one of the items, from the `pages` (a file of language and page) or from any."""
-        table = self.query(
-            f"""
-            SELECT text, spans, language, page FROM numbered
-            SEMI JOIN (FROM links SEMI JOIN wanted USING (item)) USING (id)
-            {"SEMI JOIN pages USING (language, page)" if pages else ""} ORDER BY stable_hash(text), id LIMIT {count}
-            """,
-            wanted=pa.table({"item": items}),
-            **({"pages": [pages]} if pages else {}),
-        )
-        return rows_of(table)
-
-    def mentions(self, per_concept: int, also: Sequence[int] | np.ndarray = ()) -> pa.Table:
-        """Rows for each concept, and a few for each item in `also`, from as many languages and anchors as it has.
-
-        The span that a row was chosen for is `place` in its spans.
-        """
-        return self.query(
-            f"""
-            WITH by_anchor AS (
-                SELECT item, concept, language, unnest(min_by((id, place, luck), luck, {per_concept})) AS link,
-                    generate_subscripts(min_by(id, luck, {per_concept}), 1) AS nth, count(*) AS uses
-                FROM links WHERE concept OR item IN (FROM also_wanted)
-                GROUP BY item, concept, language, anchor
-            ),
-            by_language AS (
-                SELECT *, row_number() OVER (PARTITION BY item, language ORDER BY nth / sqrt(uses), link[3], link) turn
-                FROM by_anchor
-            ),
-            chosen AS (
-                SELECT item, link[1] AS id, link[2] AS place FROM by_language
-                QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link)
-                    <= if(concept, {per_concept}, {MENTIONS_OF_OTHERS})
-            )
-            SELECT item, place, text, spans, language, page FROM chosen JOIN numbered USING (id)
-            ORDER BY item, id, place
-        """,
-            also_wanted=pa.table({"item": pa.array(also, pa.int64())}),
-        )
-
-    def homonyms(self, most: int) -> np.ndarray:
-        """Pairs of items that share an anchor, each with two or more links by it."""
-        table = self.query(f"""
-            WITH senses AS (
-                SELECT language, anchor, item, count(*) AS uses FROM links GROUP BY 1, 2, 3 HAVING uses >= 2
-                QUALIFY row_number() OVER (PARTITION BY language, anchor ORDER BY uses DESC, item) <= 4
-            )
-            SELECT a.item AS first, b.item AS second FROM senses a JOIN senses b USING (language, anchor)
-            WHERE a.item < b.item GROUP BY ALL ORDER BY sum(least(a.uses, b.uses)) DESC, first, second LIMIT {most}
-        """)
-        return _pairs(table)
-
-    def companions(self, most: int) -> np.ndarray:
-        """Pairs of items outside the concepts that stand side by side in a row, each linked in several languages."""
-        table = self.query(f"""
-            WITH shared AS (
-                SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)
-            ),
-            adjacent AS (
-                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY place) AS next
-                FROM links SEMI JOIN shared USING (item)
-            )
-            SELECT item, min_by(next, stable_hash(item || ' ' || next)) FROM adjacent WHERE next != item
-            GROUP BY item ORDER BY stable_hash(item::VARCHAR) LIMIT {most}
-        """)
-        return _pairs(table)
-
-
-class Inputs(NamedTuple):
-    """All that an experiment learns from."""
-
-    training: Corpus
-    validation: Corpus
-    descriptions: Path
-    titles: Mapping[str, Path]
-    pairs: Mapping[str, Path]
-    description_settings: DescriptionSettings
-
-
-def _pairs(table: pa.Table) -> np.ndarray:
-    return np.column_stack([column.to_numpy() for column in table.columns])
+    mentions: pa.Table  # rows by item, each with the `place` of that item's span
+    homonyms: np.ndarray  # pairs of items
+    others: np.ndarray
+    words: pa.Table  # unlinked words, with their own descriptions
+    held_out: list[Row]

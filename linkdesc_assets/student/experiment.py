@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +9,28 @@ import torch
 
 from linkdesc_assets.evaluation.collapse import collapse_check
 from linkdesc_assets.evaluation.plots import training_plot
-from linkdesc_assets.hardware import pick_device, pick_dtype
+from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.wording import without_generic
+from linkdesc_assets.learning.learner import Learner
+from linkdesc_assets.learning.loop import Diverged
+from linkdesc_assets.learning.ranks import Rank
+from linkdesc_assets.learning.run import train_and_save
 from linkdesc_assets.pretrained import Pretrained
 from linkdesc_assets.sections import TrainingSettings
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.artifacts import Artifact
 from linkdesc_assets.student.batches import Batches
 from linkdesc_assets.student.calibrate import calibrate
-from linkdesc_assets.student.examples import Inputs, items_of, mentions_of
+from linkdesc_assets.student.corpus import Inputs
+from linkdesc_assets.student.examples import items_of, mentions_of
 from linkdesc_assets.student.index import build_articles
-from linkdesc_assets.student.learner import Learner
 from linkdesc_assets.student.model import Student
 from linkdesc_assets.student.nouns import Nouns
-from linkdesc_assets.student.objective import Objective, Source
+from linkdesc_assets.student.objective import Describing, Source
 from linkdesc_assets.student.pair_batches import PairBatches
-from linkdesc_assets.student.ranks import Rank, on_ranks
 from linkdesc_assets.student.second_head import SecondHead
 from linkdesc_assets.student.targets import Targets
-from linkdesc_assets.student.training import Diverged, train
 from linkdesc_assets.tracking import Tracker
 
 
@@ -46,38 +47,29 @@ class Experiment:
         if settings.targets == "pairs":
             source = PairBatches(Nouns.load(inputs.pairs, targets.vocabulary, inputs.description_settings), settings)
         else:
-            source = Batches(inputs, targets, settings)
+            source = Batches(inputs.pool(len(targets.items), settings), targets, settings)
         torch.manual_seed(settings.seed)
         # To `bce` a logit is the odds of being among a description's tokens. A softmax is the same at any scale.
         prior = targets.background * source.distributions.indices.shape[1]
         student = Student.start(self.backbone, targets.vocabulary["token"].to_pylist(), prior, settings.pooling)
-        dtype = pick_dtype(settings.precision, rank.device)
-        second = SecondHead(self.backbone, dtype) if settings.alpha else None
-        return Learner(student, Objective(student, second, source, settings), settings, rank, dtype)
+        precision = pick_precision(settings.precision, rank.device, training=True)
+        second = SecondHead(self.backbone, precision) if settings.alpha else None
+        return Describing(student, second, source, settings).learner(rank, precision)
 
     def write_student(self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]) -> dict[str, Any]:
         """Of a run that diverged, only the reason is kept."""
         try:
-            return on_ranks(partial(self._train, out, checkpoint, track), min(ranks, self.settings.batch // 4))
+            return train_and_save(self.learner, out, checkpoint, min(ranks, self.settings.batch // 4), track)
         except Diverged as error:
             (out / "stopped.txt").write_text(str(error), "utf-8")
             return {"stopped": str(error)}
-
-    def _train(self, out: Path, checkpoint: Path, track: Callable[[], Tracker], rank: Rank) -> dict[str, Any]:
-        learner = self.learner(rank)
-        if rank.index:
-            return train(learner, checkpoint, lambda step, values: None)
-        with track() as tracker:
-            info = train(learner, checkpoint, tracker.log)
-            learner.student.save(out)
-        return info | ({"wandb": tracker.link} if tracker.link else {})
 
     def write_model(self, out: Path, trained: Artifact) -> dict[str, Any]:
         """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
         inputs, settings, device = self.inputs, self.settings, pick_device()
         vocabulary = Targets.load(inputs.descriptions).vocabulary
         vocabulary = without_generic(vocabulary, settings.drop_common, settings.drop_mass)
-        student = Student.load(trained.path, device, pick_dtype(settings.precision, device))
+        student = Student.load(trained.path, device, pick_precision(settings.precision, device))
         articles = build_articles(
             student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions
         )

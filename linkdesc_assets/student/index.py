@@ -12,7 +12,8 @@ from linkdesc_assets.inference.aliases import OTHER, alias_table, spelling
 from linkdesc_assets.inference.articles import NAMES, Articles
 from linkdesc_assets.progress import progress
 from linkdesc_assets.store.schemas import ARTICLES
-from linkdesc_assets.student.examples import Corpus, items_of, rows_of
+from linkdesc_assets.student.corpus import Corpus
+from linkdesc_assets.student.examples import items_of, rows_of
 from linkdesc_assets.student.model import Student
 from linkdesc_assets.student.targets import places_of
 

@@ -1,37 +1,30 @@
 """The student: an encoder, span pooling, a description head and a span vector."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, normalizers
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from linkdesc_assets.hardware import Shrinking, split
-from linkdesc_assets.packing import encode
-from linkdesc_assets.pretrained import Pretrained, head_parts, load_encoder, load_masked_lm
+from linkdesc_assets.encoder.base import Encoder, Request
+from linkdesc_assets.encoder.loading import composing, encoder_of, load_encoder, load_tokenizer, save_encoder
+from linkdesc_assets.hardware import Shrinking, send, split
+from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
 from linkdesc_assets.spans import Marked
-from linkdesc_assets.tokens import Tokens, TokenSpan, token_limit
+from linkdesc_assets.tokens import Tokens, TokenSpan
 
 
 class Pooled(NamedTuple):
-    """For each span: its pooled state, and the mean state of all the tokens that were read with it."""
+    """For each span: its pooled state, and if asked for the mean state of all the tokens that were read with it."""
 
     span: Tensor
     context: Tensor
-
-
-class Request(NamedTuple):
-    """Tokens to read, and the runs of them whose mean states are wanted."""
-
-    ids: list[int]
-    runs: list[range]
 
 
 class Heads(nn.Module):
@@ -53,11 +46,10 @@ class Heads(nn.Module):
         return functional.normalize(self.standardize(states))
 
 
-class Student(nn.Module):
-    def __init__(self, body: Any, tokenizer: Tokenizer, heads: Heads, pooling: str) -> None:
-        super().__init__()
-        self.body, self.heads, self.pooling = body, heads, pooling
-        self.tokens = Tokens(tokenizer, token_limit(body.config))
+class Student:
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, heads: Heads, pooling: str) -> None:
+        self.encoder, self.heads, self.pooling = encoder, heads, pooling
+        self.tokens = Tokens(tokenizer, encoder.limit)
         self.shrinking = Shrinking()
 
     @classmethod
@@ -80,58 +72,47 @@ class Student(nn.Module):
             # Damped, since the head starts out sure of the span's own token, which is not its description.
             heads.decoder.weight[:] = (weight - weight.mean(0)) * 0.25 if fits else 0
             heads.decoder.bias.copy_(torch.tensor(background).log())
-        backend = tokenizer.backend_tokenizer
-        backend.normalizer = normalizers.Sequence([normalizers.NFC(), *filter(None, [backend.normalizer])])
-        return cls(network.base_model, backend, heads, pooling)
+        return cls(encoder_of(network.base_model), composing(tokenizer), heads, pooling)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device, dtype: torch.dtype) -> Self:
+    def load(cls, folder: Path, device: torch.device, precision: str) -> Self:
         weights = load_file(folder / "heads.safetensors")
         vocabulary, width = weights["decoder.weight"].shape
         heads = Heads(width, vocabulary, linear="dense.weight" not in weights)
         heads.load_state_dict(weights)
         with safe_open(folder / "heads.safetensors", "pt") as file:
             pooling = file.metadata()["pooling"]
-        tokenizer = Tokenizer.from_file(str(folder / "encoder" / "tokenizer.json"))
-        return cls(load_encoder(folder / "encoder", dtype), tokenizer, heads, pooling).to(device).eval()
+        return cls(load_encoder(folder), load_tokenizer(folder), heads, pooling).place(device, precision)
+
+    def place(self, device: torch.device, precision: str) -> Self:
+        """Get ready to read."""
+        self.encoder.place(device, precision)
+        self.heads.to(device).requires_grad_(False).eval()
+        return self
 
     def save(self, folder: Path) -> None:
-        self.body.save_pretrained(folder / "encoder")
-        self.tokens.tokenizer.save(str(folder / "encoder" / "tokenizer.json"), pretty=False)
+        save_encoder(self.encoder, self.tokens.tokenizer, folder)
         save_file(self.heads.state_dict(), folder / "heads.safetensors", {"pooling": self.pooling})
 
     @property
     def device(self) -> torch.device:
         return self.heads.decoder.weight.device
 
-    @property
-    def encoder(self) -> Any:
-        return self.body.encoder if self.body.config.is_encoder_decoder else self.body
-
     def run_of(self, span: TokenSpan) -> range:
         """The tokens that stand for a span."""
         return range(span.first, span.first + 1 if self.pooling == "first" else span.last)
 
-    def forward(self, texts: Sequence[Marked], layers: Sequence[int] = ()) -> Pooled:
+    def __call__(self, texts: Sequence[Marked], layers: Sequence[int] = (), *, contexts: bool = False) -> Pooled:
         """Pool every span of the texts, in order: from the last layer, or from each of `layers` side by side."""
         requests, rows, done = [], [], 0
         for ids, spans in self.tokens.windows(texts):
-            requests.append(Request(ids, [range(1, len(ids) - 1), *map(self.run_of, spans)]))
-            rows += [(span.place, done + 1 + number, done) for number, span in enumerate(spans)]
-            done += 1 + len(spans)
+            runs = [*map(self.run_of, spans), *[range(1, len(ids) - 1)] * contexts]
+            requests.append(Request(ids, runs))
+            rows += [(span.place, done + number, done + len(runs) - 1) for number, span in enumerate(spans)]
+            done += len(runs)
         means = self.shrinking.fit(
-            lambda pieces: torch.cat([self.means(part, layers) for part in split(requests, pieces)]), len(requests)
+            lambda pieces: torch.cat([self.encoder.means(part, layers) for part in split(requests, pieces)]),
+            len(requests),
         )
-        return Pooled(*means[torch.tensor(sorted(rows), device=self.device).T[1:]])
-
-    def means(self, requests: Sequence[Request], layers: Sequence[int] = ()) -> Tensor:
-        """A row for each run, in order."""
-        firsts = [0, *accumulate(len(request.runs) for request in requests)]
-        parts, rows = [], list[int]()
-        for states, starts in encode(self.encoder, [request.ids for request in requests], layers):
-            runs = [(start, run) for index, start in starts for run in requests[index].runs]
-            tokens = torch.tensor([start + token for start, run in runs for token in run], device=self.device)
-            offsets = torch.tensor([0, *accumulate(len(run) for _, run in runs[:-1])], device=self.device)
-            parts.append(functional.embedding_bag(tokens, states.float(), offsets, mode="mean"))
-            rows += [row for index, _ in starts for row in range(firsts[index], firsts[index + 1])]
-        return torch.cat(parts)[torch.from_numpy(np.argsort(rows)).to(self.device)]
+        _, own, around = send(np.array(sorted(rows)), self.device).T
+        return Pooled(means[own], means[around] if contexts else means.new_zeros(len(own), 0))

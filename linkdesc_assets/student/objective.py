@@ -1,20 +1,32 @@
 """What training minimizes: from a batch to the states that it needs, and from those states to its loss."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from linkdesc_assets.sections import TrainingSettings
+from linkdesc_assets.encoder.base import Request
+from linkdesc_assets.evaluation.metrics import MOST_ALIKE, description_scores, share_alike
+from linkdesc_assets.hardware import send
+from linkdesc_assets.learning.learner import Learner
+from linkdesc_assets.learning.objective import Objective, Schedule
+from linkdesc_assets.learning.ranks import Rank
 from linkdesc_assets.student import contrast, losses
 from linkdesc_assets.student.batches import Batch
-from linkdesc_assets.student.model import Request, Student
+from linkdesc_assets.student.model import Student
 from linkdesc_assets.student.second_head import SecondHead
 from linkdesc_assets.student.targets import Distributions
 
+if TYPE_CHECKING:
+    from linkdesc_assets.sections import TrainingSettings
+
 SECOND_HEAD_TEMPERATURE = 2
+HEAD_RATE, LINEAR_HEAD_RATE = 8, 32  # times the encoder's: a head has far more to learn, and a linear one no norm
+BASE_RATE, BASE_SIZE = 1e-4, 768 * 12
+GRACE = 100  # steps in which a new head may still give every span the same answer
 
 
 class Source(Protocol):
@@ -38,6 +50,10 @@ class Plan(NamedTuple):
     hidden: np.ndarray  # rows of masked tokens...
     tokens: np.ndarray  # ...and what they were
 
+    @property
+    def size(self) -> int:
+        return len(self.spans)
+
 
 class Outcome(NamedTuple):
     terms: dict[str, Tensor]  # "loss", and the measures beside it
@@ -45,30 +61,47 @@ class Outcome(NamedTuple):
     vectors: Tensor
 
 
-class Objective(nn.Module):
-    """It holds all that learns beside the encoder."""
+def rate_of(settings: "TrainingSettings", student: Student) -> float:
+    """Unless it is set, the rate falls as the encoder's width times its depth grows: large ones collapse at 1e-4."""
+    size = student.encoder.width * len(student.encoder.layers)
+    return settings.rate or BASE_RATE * min(BASE_SIZE / size, 1)
 
-    def __init__(self, student: Student, second: SecondHead | None, source: Source, settings: TrainingSettings) -> None:
+
+class Describing(Objective):
+    def __init__(
+        self, student: Student, second: SecondHead | None, source: Source, settings: "TrainingSettings"
+    ) -> None:
         super().__init__()
         self.heads, self.second, self.source, self.settings = student.heads, second, source, settings
-        self.windows, self.run_of = student.tokens.windows, student.run_of
+        self.student, self.head_rate = student, LINEAR_HEAD_RATE if student.heads.linear else HEAD_RATE
         self.memory = contrast.Memory(source.concept_count, student.heads.width)
         self.loss, self.weight = losses.LOSSES[settings.loss]
         if settings.loss == "kl":
             temperature = settings.temperature or (SECOND_HEAD_TEMPERATURE if second else 1)
             self.loss = partial(losses.kl, temperature=temperature)
 
-    def plan(self, batch: Batch, step: int) -> Plan:
+    def learner(self, rank: Rank, precision: str) -> Learner:
+        own = self.settings
+        schedule = Schedule(own.steps, rate_of(own, self.student), own.frozen, own.seed, own.validations, decay=0.5)
+        return Learner(self.student.encoder, self, schedule, rank, precision)
+
+    def plan(self, step: int) -> Plan:
+        return self._plan(self.source[step], step)
+
+    def held_out(self) -> Plan:
+        return self._plan(self.source.held_out, 0)
+
+    def _plan(self, batch: Batch, step: int) -> Plan:
         rng, by_token = np.random.default_rng([self.settings.seed, step]), self.settings.pooling == "tokens"
         requests, spans, done = [], np.zeros(len(batch.items), int), 0
         described, hidden = list[tuple[int, int]](), list[tuple[int, int]]()
-        for window in self.windows(batch.texts):
+        for window in self.student.tokens.windows(batch.texts):
             ids, masked = self.second.hide(window, rng) if self.second else (window.ids, [])
             runs = [range(token, token + 1) for token in masked]
             hidden += [(done + row, window.ids[token]) for row, token in enumerate(masked)]
             for span in window.spans:
                 spans[span.place] = done + len(runs)
-                runs.append(self.run_of(span))
+                runs.append(self.student.run_of(span))
                 if (target := batch.targets[span.place]) >= 0:
                     own = [range(token, token + 1) for token in runs[-1]] if by_token else []
                     rows = range(done + len(runs), done + len(runs) + len(own)) or [spans[span.place]]
@@ -83,31 +116,49 @@ class Objective(nn.Module):
         mean = self._tensor(known.probabilities[plan.targets])
         deviation = mean * 0 if known.deviations is None else self._tensor(known.deviations[plan.targets])
         target = losses.Target(self._tensor(known.indices[plan.targets]).long(), mean, deviation)
-        logits = self.heads.logits(states[self._tensor(plan.described)])
+        logits = self.heads.logits(self._rows(states, plan.described))
         loss = self.weight * self.loss(logits, target).sum() / max(len(logits), 1)
         terms = {"kl": losses.kl(logits.detach(), target).sum() / max(len(logits), 1)}
         if self.second:
-            terms["mlm"] = self.second(states[self._tensor(plan.hidden)], self._tensor(plan.tokens))
+            terms["mlm"] = self.second(self._rows(states, plan.hidden), self._tensor(plan.tokens))
             loss = alpha * terms["mlm"] + (1 - alpha) * loss
-        vectors, items = self.heads.vectors(states[self._tensor(plan.spans)]), np.array(plan.batch.items)
+        vectors, items = self.heads.vectors(self._rows(states, plan.spans)), np.array(plan.batch.items)
         if self.settings.contrastive:
             linked = np.flatnonzero(items >= 0)
-            pull = contrast.contrastive(vectors[self._tensor(linked)], self._tensor(items[linked]))
+            pull = contrast.contrastive(self._rows(vectors, linked), self._tensor(items[linked]))
             if self.training:  # the memory gets harder as it fills, which would favour early checkpoints
                 pull = pull + self.memory.loss(*self._of_concepts(plan.batch, vectors, True))
             loss = loss + self.settings.contrastive * pull / 2
         return Outcome({"loss": loss} | terms, logits, vectors)
 
-    def remember(self, batch: Batch, vectors: Tensor) -> None:
-        self.memory.update(*self._of_concepts(batch, vectors, np.array(batch.genuine)))
+    def save(self, folder: Path) -> None:
+        self.student.save(folder)
+
+    def remember(self, plan: Plan, outcome: Outcome) -> None:
+        self.memory.update(*self._of_concepts(plan.batch, outcome.vectors, np.array(plan.batch.genuine)))
+
+    def measures(self, plan: Plan, outcome: Outcome) -> dict[str, float]:
+        overlap, _, tops = description_scores(
+            lambda rows: outcome.logits[rows].softmax(1).cpu().numpy(), self.source.distributions, plan.targets
+        )
+        return {"overlap": float(overlap.mean()), "alike": share_alike(tops)}
+
+    def fault(self, history: Sequence[Mapping[str, float]]) -> str:
+        alike = [point["valid_alike"] for point in history[-2:] if point["step"] >= GRACE]
+        if len(alike) < 2 or min(alike) <= MOST_ALIKE:
+            return ""
+        return f"it had collapsed by step {history[-1]['step']:,}, and gave {alike[-1]:.0%} of spans the same answer"
 
     def _of_concepts(self, batch: Batch, vectors: Tensor, wanted: np.ndarray | bool) -> tuple[Tensor, Tensor]:
         targets = np.array(batch.targets)
         spans = np.flatnonzero(wanted & (targets >= 0) & (targets < self.source.concept_count))
-        return vectors[self._tensor(spans)], self._tensor(targets[spans])
+        return self._rows(vectors, spans), self._tensor(targets[spans])
 
     def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.memory.vectors.device)
+        return send(values, self.memory.vectors.device)
+
+    def _rows(self, matrix: Tensor, rows: np.ndarray) -> Tensor:
+        return matrix.index_select(0, self._tensor(rows))
 
 
 def _columns(pairs: list[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,8 @@ import xxhash
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.sections import TrainingSettings
 from linkdesc_assets.spans import Marked
-from linkdesc_assets.student.batches import HELD_OUT_ROWS, Batch
+from linkdesc_assets.student.batches import Batch
+from linkdesc_assets.student.corpus import HELD_OUT_ROWS
 from linkdesc_assets.student.nouns import Nouns
 
 ENGLISH_SHARE = 0.25  # of the translations, that have their English sentence beside them

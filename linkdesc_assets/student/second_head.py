@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from linkdesc_assets.hardware import dtype_of
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
 from linkdesc_assets.tokens import Window
 
@@ -17,7 +18,7 @@ class SecondHead(nn.Module):
     weight: Tensor
     bias: Tensor
 
-    def __init__(self, backbone: Pretrained, dtype: torch.dtype) -> None:
+    def __init__(self, backbone: Pretrained, precision: str) -> None:
         super().__init__()
         network, tokenizer = load_masked_lm(backbone)
         dense, norm, decoder = head_parts(network)
@@ -26,7 +27,7 @@ class SecondHead(nn.Module):
         # The projection is the embeddings, which do not learn. Centred, its logits are small enough for bf16.
         weight = (decoder.weight - decoder.weight.mean(0)).detach()
         bias = torch.zeros(len(weight)) if decoder.bias is None else decoder.bias.detach().clone()
-        self.register_buffer("weight", weight.to(dtype), persistent=False)
+        self.register_buffer("weight", weight.to(dtype_of(precision)), persistent=False)
         self.register_buffer("bias", bias, persistent=False)
 
     def hide(self, window: Window, rng: np.random.Generator) -> tuple[list[int], list[int]]:

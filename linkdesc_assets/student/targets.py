@@ -33,6 +33,16 @@ class Distributions:
         deviations = padded("std", np.float32) / mass if "std" in table.column_names else None
         return cls(padded("indices", np.int32), mean / mass, deviations)
 
+    def then(self, other: "Distributions") -> "Distributions":
+        """These rows, and then the other's. Deviations that either lacks are 0."""
+        width = max(self.indices.shape[1], other.indices.shape[1])
+        parts = [
+            (own.indices, own.probabilities, own.probabilities * 0 if own.deviations is None else own.deviations)
+            for own in (self, other)
+        ]
+        padded = [[np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in own] for own in parts]
+        return Distributions(*map(np.vstack, zip(*padded, strict=True)))
+
     def matrix(self, vocabulary: int) -> sparse.csr_array:
         rows, width = self.indices.shape
         data = (self.probabilities.flatten(), self.indices.flatten(), np.arange(rows + 1) * width)

@@ -95,13 +95,13 @@ def test_auto_takes_answers_of_either_precision(features, precision):
 
 def test_running_out_of_memory_shrinks_the_batch(features, scarce_memory):
     _, first = features()
-    refused = scarce_memory("linkdesc_assets.descriptions.teacher", texts=2)
+    refused = scarce_memory(texts=2)
     computed, rows = features(top_k=21)
     assert (computed, refused) == (3, [6, 3])
     assert [[answer["tokens"][:20] for answer in row["answers"]] for row in rows] == [
         [answer["tokens"] for answer in row["answers"]] for row in first
     ]
-    scarce_memory("linkdesc_assets.descriptions.teacher", texts=0)
+    scarce_memory(texts=0)
     with pytest.raises(LinkdescError, match="too small for even one text"):
         features(top_k=22)
 

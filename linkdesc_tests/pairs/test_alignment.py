@@ -20,7 +20,7 @@ PAIRS = [
 
 @pytest.fixture(scope="module")
 def aligner(tiny_model):
-    return Aligner(locate(str(tiny_model)), torch.device("cpu"), torch.float32)
+    return Aligner(locate(str(tiny_model)), torch.device("cpu"), "fp32")
 
 
 @pytest.mark.parametrize(

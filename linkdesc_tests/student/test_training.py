@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,17 +7,17 @@ import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
+from linkdesc_assets.learning.loop import Diverged, train
+from linkdesc_assets.learning.ranks import Rank
 from linkdesc_assets.pretrained import load_masked_lm, locate
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.models import Material, tracker
 from linkdesc_assets.student.batches import Batches
 from linkdesc_assets.student.calibrate import link_threshold
 from linkdesc_assets.student.experiment import Experiment
-from linkdesc_assets.student.learner import rate_of
 from linkdesc_assets.student.model import Student
-from linkdesc_assets.student.ranks import Rank
+from linkdesc_assets.student.objective import rate_of
 from linkdesc_assets.student.targets import Targets
-from linkdesc_assets.student.training import Diverged, train
 
 
 @pytest.fixture
@@ -48,7 +49,8 @@ def test_training_lowers_the_loss_and_keeps_the_best_checkpoint(built):
 
 def test_spans_stay_on_their_anchors_through_cropping_and_swapping(built, inputs):
     settings = built.settings.training.model_copy(update={"swap": 0.5})
-    batches = Batches(inputs, Targets.load(inputs.descriptions), settings)
+    targets = Targets.load(inputs.descriptions)
+    batches = Batches(inputs.pool(len(targets.items), settings), targets, settings)
     anchors = {
         (mention.anchor.lower(), item)
         for row in inputs.training.sample(10_000)
@@ -65,29 +67,31 @@ def test_spans_stay_on_their_anchors_through_cropping_and_swapping(built, inputs
 @pytest.mark.parametrize(("precision", "pooling"), [("fp32", "first"), ("bf16", "mean"), ("fp32", "tokens")])
 def test_only_the_top_layers_learn_and_a_saved_student_loads_the_same(experiment, inputs, tmp_path, precision, pooling):
     own = experiment(steps=4, frozen=0.5, precision=precision, pooling=pooling)
-    student = run(own, tmp_path / "checkpoint")[0].student
-    before = Student.start(own.backbone, ["a"], np.ones(1)).body.to(student.device, student.body.dtype).state_dict()
-    changed = {name for name, value in student.body.state_dict().items() if not value.equal(before[name])}
-    assert {name[: len("encoder.layer.1")] for name in changed} == {"encoder.layer.1"}
+    student = run(own, tmp_path / "checkpoint")[0].objective.student
+    before = Student.start(own.backbone, ["a"], np.ones(1)).place(student.device, precision).encoder.state_dict()
+    changed = {name for name, value in student.encoder.state_dict().items() if not value.equal(before[name])}
+    assert {name[: len("layers.1")] for name in changed} == {"layers.1"}
     student.save(tmp_path)
     texts = [row.marked for row in inputs.validation.sample(2)]
-    torch.testing.assert_close(Student.load(tmp_path, student.device, student.body.dtype)(texts), student(texts))
+    torch.testing.assert_close(
+        Student.load(tmp_path, student.device, precision)(texts), student.place(student.device, precision)(texts)
+    )
 
 
 @pytest.mark.parametrize("pooling", ["first", "mean", "tokens"])
 def test_pooling_is_that_of_the_plain_encoders_states(experiment, tiny_bart, pooling):
     learner = experiment(tiny_bart, pooling=pooling).learner(Rank())
-    student, batch = learner.student.cpu(), learner.objective.source[1]
+    student, batch = learner.objective.student.place(torch.device("cpu"), "fp32"), learner.objective.source[1]
     windows, expected = student.tokens.windows(batch.texts), {}
     for ids, spans in windows:
-        states = student.encoder(torch.tensor([ids])).last_hidden_state[0]
+        states = student.encoder.reader(torch.tensor([ids])).last_hidden_state[0]
         expected |= {place: states[first : first + 1 if pooling == "first" else last] for first, last, place in spans}
     means = torch.stack([expected[place].mean(0) for place in range(len(expected))])
     torch.testing.assert_close(student(batch.texts).span, means, atol=1e-4, rtol=0)
-    plan = learner.objective.plan(batch, 1)
+    plan = learner.objective.plan(1)
     trained = [own if pooling == "tokens" else own.mean(0, keepdim=True) for own in expected.values()]
     trained = torch.cat([own for own, place in zip(trained, expected, strict=True) if batch.targets[place] >= 0])
-    torch.testing.assert_close(student.means(plan.requests)[plan.described], trained, atol=1e-4, rtol=0)
+    torch.testing.assert_close(student.encoder.means(plan.requests)[plan.described], trained, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("at_once", [7, 1000])
@@ -95,16 +99,16 @@ def test_the_second_head_is_the_plain_models_loss_outside_the_spans(experiment, 
     monkeypatch.setattr("linkdesc_assets.student.second_head.TOKENS_AT_ONCE", at_once)
     learner = experiment(alpha=0.25, contrastive=0).learner(Rank())
     objective, (network, tokenizer) = learner.objective.cpu(), load_masked_lm(locate(str(tiny_model)))
-    plan = objective.plan(batch := objective.source[1], 1)
+    plan, batch = objective.plan(1), objective.source[1]
     entropies, free = [], 0
-    for (ids, spans), request in zip(learner.student.tokens.windows(batch.texts), plan.requests, strict=True):
+    for (ids, spans), request in zip(learner.objective.student.tokens.windows(batch.texts), plan.requests, strict=True):
         masked = torch.tensor(request.ids) == tokenizer.mask_token_id
         assert not any(masked[first:last].any() for first, last, _ in spans)
         free += len(ids) - 2 - sum(last - first for first, last, _ in spans)
         logits = network(torch.tensor([request.ids])).logits[0]
         entropies += functional.cross_entropy(logits, torch.tensor(ids), reduction="none")[masked].tolist()
     assert len(entropies) / free == pytest.approx(0.15, abs=0.05)
-    terms, logits, _ = objective(plan, learner.student.cpu().means(plan.requests))
+    terms, logits, _ = objective(plan, learner.encoder.cpu().means(plan.requests))
     assert terms["mlm"].item() == pytest.approx(np.mean(entropies), rel=1e-4)
     dense = torch.tensor(objective.source.distributions.matrix(logits.shape[1]).toarray()[plan.targets])
     softened = functional.kl_div((logits / 2).log_softmax(1), (dense.log() / 2).softmax(1), reduction="batchmean")
@@ -136,7 +140,7 @@ def test_a_damaged_checkpoint_is_not_used(experiment, tmp_path, damage):
 
 def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(experiment, tmp_path, scarce_memory):
     _, info = run(experiment(), tmp_path / "whole")
-    refused = scarce_memory("linkdesc_assets.student.model", texts=10)
+    refused = scarce_memory(texts=10)
     learner, shrunk = run(experiment(), tmp_path / "shrunk")
     assert (learner.shrinking.pieces, len(refused) < 10) == (4, True)
     assert shrunk["history"][-1] == pytest.approx(info["history"][-1], abs=2e-3)
@@ -144,7 +148,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(experiment,
 
 def test_two_ranks_agree_with_one(built, experiment, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    own, track, histories = experiment(alpha=0.1), partial(tracker, built.settings, "default", "run"), []
+    own, track, histories = experiment(alpha=0.1), partial(tracker, built.settings, "default", "run", {}), []
     for ranks in (1, 2):
         (out := tmp_path / str(ranks)).mkdir()
         histories.append(own.write_student(out, tmp_path / f"checkpoint{ranks}", ranks, track)["history"])
@@ -159,24 +163,23 @@ def test_two_ranks_agree_with_one(built, experiment, tmp_path, monkeypatch):
 
 def test_a_rank_that_diverges_stops_all_with_its_reason(built, experiment, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    track = partial(tracker, built.settings, "default", "run")
+    track = partial(tracker, built.settings, "default", "run", {})
     info = experiment(steps=1000, rate=1e30).write_student(tmp_path, tmp_path / "checkpoint", 2, track)
     assert info == {"stopped": "its loss was not a number by step 10: set a rate under 1e+30"}
 
 
 def test_a_collapsed_run_stops_early(experiment, tmp_path, monkeypatch):
-    monkeypatch.setattr("linkdesc_assets.student.training.GRACE", 10)
+    monkeypatch.setattr("linkdesc_assets.student.objective.GRACE", 10)
     learner = experiment(steps=1000, validations=100).learner(Rank())
-    learner.student.heads.decoder.weight.requires_grad_(False).zero_()
+    learner.objective.student.heads.decoder.weight.requires_grad_(False).zero_()
     with pytest.raises(Diverged, match="collapsed by step 20, and gave 100% of spans the same answer"):
         train(learner, tmp_path / "checkpoint", lambda step, values: None)
 
 
-def test_a_larger_encoder_gets_a_lower_rate(built, describer, monkeypatch):
+def test_a_larger_encoder_gets_a_lower_rate(built, describer):
     student, unset = describer.reader.student, built.settings.training.model_copy(update={"rate": None})
     assert (rate_of(built.settings.training, student), rate_of(unset, student)) == (2e-3, 1e-4)
-    monkeypatch.setattr(student.heads, "width", 1024)
-    monkeypatch.setattr(student.body.config, "num_hidden_layers", 24)
+    student = SimpleNamespace(encoder=SimpleNamespace(width=1024, layers=range(24)))
     assert rate_of(unset, student) == pytest.approx(3.75e-5)
 
 

@@ -1,0 +1,78 @@
+"""Linear layers and attention, each in the fastest form that the device has for its precision."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+OUTLIERS = 14  # input channels that stay in fp32: a few of an encoder's dwarf the rest, and would take all 8 bits
+SMOOTHING = 0.3  # the power of its spread by which each other channel is divided
+WIDEST_PLAIN = 256  # tokens in a row, up to which plain products beat the CPU's fused attention in bf16
+
+
+class Dense(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor, gelu: bool = False) -> None:
+        super().__init__()
+        self.weight, self.bias, self.gelu = weight, bias, gelu
+        self._packed: Tensor | None = None
+        self._int8: Int8 | None = None
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self._packed is not None and len(inputs):
+            after: tuple = ("gelu", [], "none") if self.gelu else ("none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *after)
+        outputs = (
+            self._int8(inputs) if self._int8 and len(inputs) else functional.linear(inputs, self.weight, self.bias)
+        )
+        return functional.gelu(outputs) if self.gelu else outputs
+
+    def pack(self) -> None:
+        """On an x86 CPU, lay the weights out for oneDNN, once. No gradient then passes through the layer."""
+        if self.weight.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16" if self.is_bf16 else "avx2"):
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+
+    def quantize(self, sample: Tensor) -> None:
+        """Multiply in int8 from now on. `sample` is some typical inputs."""
+        self._int8 = Int8(self.weight, self.bias, sample)
+
+    @property
+    def is_bf16(self) -> bool:
+        return self.weight.dtype == torch.bfloat16
+
+
+class Int8:
+    """Each row of the input has a range of its own, so that its result does not depend on the rest of its batch."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
+        mean, spread = sample.mean(0), sample.std(0)
+        self.outliers = (sample - mean).abs().amax(0).topk(min(OUTLIERS, len(mean) // 2)).indices
+        self.factor = (spread + spread.mean()) ** -SMOOTHING
+        self.shift = -mean * self.factor
+        bias, weight = bias + weight @ mean, weight / self.factor
+        outside = weight[:, self.outliers].T
+        self.steps = weight.index_fill_(1, self.outliers, 0).abs().amax(1).clamp(min=1e-12) / 127
+        whole = weight.div_(self.steps[:, None]).round_()
+        self.rest = torch.vstack([whole.sum(1) * self.steps, bias, outside])
+        self.packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), [1024, len(mean)])
+        self.zeros = torch.zeros(len(whole), dtype=torch.long)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        inputs = torch.addcmul(self.shift, inputs, self.factor)
+        outside = inputs[:, self.outliers]
+        low = inputs.index_fill_(1, self.outliers, 0).amin(1, keepdim=True)
+        step = (inputs.amax(1, keepdim=True) - low).clamp(min=1e-12) / 255
+        whole = inputs.div_(step).add_(0.5 - low / step).to(torch.uint8)
+        products = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 0, self.packed, self.steps, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return products.mul_(step).addmm_(torch.hstack([low, torch.ones_like(low), outside]), self.rest)
+
+
+def attend(mixed: Tensor, mask: Tensor) -> Tensor:
+    """From rows × tokens × (query, key, value) × heads × channels, to rows × tokens × heads × channels."""
+    if mixed.is_cpu and mixed.dtype == torch.bfloat16 and (mixed.shape[1] <= WIDEST_PLAIN or mixed.requires_grad):
+        query, key, value = mixed.permute(2, 0, 3, 1, 4).contiguous()
+        seen = torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
+    else:
+        query, key, value = (part.transpose(1, 2) for part in mixed.unbind(2))
+        seen = functional.scaled_dot_product_attention(query, key, value, mask)
+    return seen.transpose(1, 2)

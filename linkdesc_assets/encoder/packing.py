@@ -1,0 +1,75 @@
+"""Laying out sequences of any lengths in batches, with next to no padding.
+
+Sequences are sorted by length and packed end to end into rows. Each attends only to itself and has its
+own positions, so its states are those it would have alone. An encoder that takes no positions gets one to a row.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+LEAST_WIDTH = 64  # attention costs more in wider rows, and narrower ones fill badly
+Batch = list[list[int]]  # rows of indices of sequences
+
+
+class Layout(NamedTuple):
+    """The batches' slots, end to end."""
+
+    slots: np.ndarray  # 3 × slots: each one's token, its position, and its sequence's number from 1 (0 for padding)
+    shapes: list[tuple[int, int]]  # each batch's rows and width
+    places: np.ndarray  # the slot of each token of the sequences, taken end to end
+
+
+def pack(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
+    """Batches of about `budget` tokens. A row keeps taking the longest sequence that fits."""
+    waiting: dict[int, list[int]] = {}
+    for index, length in enumerate(lengths):
+        waiting.setdefault(length, []).append(index)
+    sizes = sorted(waiting)
+    while sizes:
+        width = max(LEAST_WIDTH, sizes[-1])
+        rows: Batch = []
+        while sizes and len(rows) * width < budget:
+            row, room = [], width
+            while fitting := bisect_right(sizes, room):
+                size = sizes[fitting - 1]
+                row.append(waiting[size].pop())
+                room -= size
+                if not waiting[size]:
+                    del sizes[fitting - 1]
+            rows.append(row)
+        yield rows
+
+
+def pad(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
+    """Batches as `pack` gives them, with one sequence to a row."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    first = 0
+    while first < len(order):
+        rows = -(-budget // lengths[order[first]])
+        yield [[index] for index in order[first : first + rows]]
+        first += rows
+
+
+def lay_out(sequences: Sequence[Sequence[int]], batches: Iterable[Batch]) -> Layout:
+    lengths, starts, shapes, total = list(map(len, sequences)), [0] * len(sequences), [], 0
+    for batch in batches:
+        width = max(sum(map(lengths.__getitem__, row)) for row in batch)
+        for row in batch:
+            start, total = total, total + width
+            for index in row:
+                starts[index], start = start, start + lengths[index]
+        shapes.append((len(batch), width))
+    places, slots = ranges(np.array(starts), np.array(lengths)), np.zeros((3, total), np.int32)
+    slots[0, places] = np.fromiter(chain.from_iterable(sequences), np.int32, len(places))
+    slots[1, places] = places - np.repeat(starts, lengths)
+    slots[2, places] = np.repeat(np.arange(len(lengths)) + 1, lengths)
+    return Layout(slots, shapes, places)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The numbers of several ranges, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

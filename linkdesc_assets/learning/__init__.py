@@ -1,0 +1,1 @@
+"""Training any model on an encoder: steps, ranks, validation and checkpoints."""

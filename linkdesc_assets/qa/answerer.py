@@ -1,0 +1,112 @@
+"""The Answerer: the reader for programs. Its results are the JSON of `linkdesc ask`."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, overload
+
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.inference.results import Article, Word
+from linkdesc_assets.qa.ensemble import Ensemble
+from linkdesc_assets.qa.pages import Span, TextPage
+from linkdesc_assets.qa.scoring import Guess, Thresholds
+from linkdesc_assets.spans import checked
+from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.wiki.lookup import article_text
+
+if TYPE_CHECKING:
+    from linkdesc_assets.inference.describer import Describer
+
+FILE = "answerer.json"
+Folder = str | os.PathLike[str]
+
+
+class Answer(TypedDict):
+    text: str
+    start: int
+    end: int
+    score: float
+    words: NotRequired[list[Word]]
+    article: NotRequired[Article | None]
+
+
+class Answers(TypedDict):
+    question: str
+    long: Answer | None
+    short: Answer | None
+
+
+class Answerer:
+    """Finds the paragraph of a page that answers a question, and the words in it that do."""
+
+    def __init__(
+        self, ensemble: Ensemble, thresholds: Thresholds, describer: "Describer | None", articles: Path | None
+    ) -> None:
+        self.ensemble, self.thresholds, self.describer, self.articles = ensemble, thresholds, describer, articles
+
+    @classmethod
+    def load(
+        cls,
+        path: Folder,
+        *,
+        describer: "Describer | None" = None,
+        articles: Folder | None = None,
+        device: str | None = None,
+        precision: str = "auto",
+    ) -> Self:
+        """With a `describer`, a short answer has its words and article. `articles` is a language's built articles."""
+        model = find(Path(path).expanduser())
+        if not model or FILE not in model.manifest.files:
+            raise LinkdescError(f"{path} is not a linkdesc answerer, or some of its files are missing or cut short")
+        facts = json.loads((model.path / FILE).read_bytes())
+        folders = [model.path / name for name in facts["models"]]
+        ensemble = Ensemble.load(folders, facts["tokens"], facts["shortlist"], device, precision)
+        return cls(ensemble, Thresholds(**facts["thresholds"]), describer, Path(articles) if articles else None)
+
+    @overload
+    def ask(self, question: str, page: str | None = None, *, article: str | None = None) -> Answers: ...
+    @overload
+    def ask(
+        self, question: list[str], page: str | Sequence[str] | None = None, *, article: str | None = None
+    ) -> list[Answers]: ...
+    def ask(self, question: Any, page: Any = None, *, article: str | None = None) -> Any:
+        """Answer from a page's text, in which blank lines separate paragraphs, or from the built article of a title.
+
+        Several questions can share one page, or have one each.
+        """
+        if isinstance(question, str):
+            return self.ask([question], page, article=article)[0]
+        if (page is None) == (article is None):
+            raise LinkdescError("give either a page or an article")
+        if article is not None:
+            if not self.articles:
+                raise LinkdescError("to read built articles, name their folder: Answerer.load(…, articles=…)")
+            page = article_text(self.articles, article)
+        pages = [page] * len(question) if isinstance(page, str) else page
+        if len(pages) != len(question):
+            raise LinkdescError(f"{len(question)} questions need one page, or as many; not {len(pages)}")
+        return list(self.ask_stream(zip(question, pages, strict=True)))
+
+    def ask_stream(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Answers]:
+        """Answers to (question, page) pairs as they arrive, in flat memory."""
+        read, kept = tee((checked(question), TextPage(checked(page))) for question, page in pairs)
+        guesses = self.ensemble.guesses((asked, page, page.paragraphs if asked.strip() else []) for asked, page in read)
+        for guess, (question, page) in zip(guesses, kept, strict=True):
+            yield self._answers(question, page, self.thresholds.apply(guess))
+
+    def _answers(self, question: str, page: TextPage, guess: Guess) -> Answers:
+        long, short = _answer(page, guess.long, guess.long_score), _answer(page, guess.short, guess.short_score)
+        if long and short and self.describer:
+            span = short["start"] - long["start"], short["end"] - long["start"]
+            [mention] = self.describer.describe(long["text"], [span])["mentions"]
+            short["words"], short["article"] = mention["words"], mention["article"]
+        return Answers(question=question, long=long, short=short)
+
+
+def _answer(page: TextPage, span: Span | None, score: float) -> Answer | None:
+    if not span:
+        return None
+    start, end = page.characters(span)
+    return Answer(text=page.text[start:end], start=start, end=end, score=round(score, 4))

@@ -1,0 +1,98 @@
+"""Streaming the files that users bring: Natural Questions, original or simplified, and SQuAD's format."""
+
+import codecs
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import ijson
+import orjson
+
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.qa.examples import Annotation, Example
+from linkdesc_assets.qa.pages import Span, TextPage
+from linkdesc_assets.wiki.compression import DAMAGE, open_dump
+
+LONGEST_LINE = 100_000_000  # bytes; the longest pages, in the original form, take a few million
+_FAULTS: tuple[Any, ...] = (*DAMAGE, ijson.JSONError, KeyError, TypeError, AttributeError)
+
+
+def read_examples(path: Path) -> Iterator[Example]:
+    """The content says which form a file has, and whether it is compressed."""
+    place = ""
+    try:
+        with _opened(path) as stream:
+            keys = (value for prefix, event, value in ijson.parse(stream) if not prefix and event == "map_key")
+            form = next((key for key in keys if key in ("data", "question_text", "document_text", "annotations")), None)
+        if not form:
+            raise ValueError("it is neither Natural Questions nor in SQuAD's format")
+        with _opened(path) as stream:
+            if form == "data":
+                for number, article in enumerate(ijson.items(stream, "data.item"), 1):
+                    place = f", article {number}"
+                    yield from _squad(article)
+                    place = f", after article {number}"
+                return
+            for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), b""), 1):
+                place = f", line {number}"
+                if len(line) == LONGEST_LINE:
+                    raise ValueError(f"a line may have at most {LONGEST_LINE:,} bytes")
+                if line.strip():
+                    yield _natural(orjson.loads(line))
+    except _FAULTS as error:
+        reason = f"the field {error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise LinkdescError(f"{path}{place}: {reason}") from None
+
+
+def _opened(path: Path) -> BinaryIO:
+    stream = open_dump(path)
+    if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+        stream.seek(0)
+    return stream
+
+
+def _natural(row: dict[str, Any]) -> Example:
+    if "document_tokens" in row:
+        text = " ".join(token["token"].replace(" ", "_") for token in row["document_tokens"])
+    else:
+        text = row["document_text"]
+    size = text.count(" ") + 1
+
+    def span(own: dict[str, Any]) -> Span:
+        if not 0 <= (start := own["start_token"]) < (end := own["end_token"]) <= size:
+            raise ValueError(f"the tokens {start} to {end} are not within a page of {size}")
+        return start, end
+
+    annotations = [
+        Annotation(
+            span(own["long_answer"]) if own["long_answer"]["start_token"] >= 0 else None,
+            frozenset(map(span, own["short_answers"])),
+            own.get("yes_no_answer", "NONE").upper() != "NONE",
+        )
+        for own in row.get("annotations", [])
+    ]
+    candidates = [span(own) for own in row["long_answer_candidates"] if own["top_level"]]
+    return Example(str(row["example_id"]), row["question_text"].strip(), text, True, candidates, annotations)
+
+
+def _squad(article: dict[str, Any]) -> Iterator[Example]:
+    """The article is the page, and each of its paragraphs a candidate."""
+    paragraphs = [own for own in article["paragraphs"] if own["context"].strip()]
+    page, starts = TextPage("\n\n".join(own["context"] for own in paragraphs)), [0]
+    for own in paragraphs:
+        starts.append(starts[-1] + len(own["context"]) + 2)
+    candidates = [page.span_at(start, end - 2) for start, end in pairwise(starts)]
+    for paragraph, offset, candidate in zip(paragraphs, starts, candidates, strict=False):
+        for question in paragraph["qas"]:
+            annotations = []
+            for answer in [] if question.get("is_impossible") else question["answers"]:
+                text, start = answer["text"], answer["answer_start"]
+                if not (text.strip() and start >= 0 and paragraph["context"].startswith(text, start)):
+                    raise ValueError(f"the answer {text!r} to question {question['id']} is not at character {start}")
+                short = page.span_at(offset + start, offset + start + len(text))
+                annotations.append(Annotation(candidate, frozenset([short])))
+            asked = question["question"].strip()
+            example = Example(str(question["id"]), asked, page.text, False, candidates, annotations or [Annotation()])
+            example.page = page
+            yield example

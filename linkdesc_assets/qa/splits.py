@@ -1,0 +1,60 @@
+"""From the user's files to one table of examples for each split. No question is in two."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+from xxhash import xxh3_64_intdigest
+
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.progress import progress
+from linkdesc_assets.qa.examples import ROWS_AT_ONCE, Example, table_of
+from linkdesc_assets.qa.files import read_examples
+from linkdesc_assets.store.artifacts import digest_of
+from linkdesc_assets.store.schemas import QA_EXAMPLES
+
+SPLITS = ("test", "valid", "train")  # a question stays in the first of these that has it
+
+
+def write_examples(files: Mapping[str, Sequence[Path]], out: Path, holdout: float, most: int) -> dict[str, Any]:
+    """A split that has no files takes the share `holdout` of the training questions, by their hash."""
+    counts, answered, dropped, homes = Counter[str](), Counter[str](), Counter[str](), dict[int, str]()
+    waiting, held_out = {split: list[Example]() for split in SPLITS}, [own for own in SPLITS if not files[own]]
+    with ExitStack() as stack:
+        writers = {
+            split: stack.enter_context(pq.ParquetWriter(out / f"{split}.parquet", QA_EXAMPLES, compression="zstd"))
+            for split in SPLITS
+        }
+        for source in SPLITS:
+            examples = islice(chain.from_iterable(map(read_examples, files[source])), most or None)
+            for example in progress(examples, desc=f"{source} questions", unit=" questions"):
+                key = xxh3_64_intdigest(" ".join(example.question.casefold().rstrip("?").split()).encode())
+                draw = int(key / 2**64 / holdout)
+                split = held_out[draw] if source == "train" and draw < len(held_out) else source
+                if not (example.annotations or source == "test"):
+                    raise LinkdescError(
+                        f"qa.{source}: example {example.id} has no annotations, which only qa.test may lack"
+                    )
+                if homes.setdefault(key, split) != split:
+                    dropped[f"also in {homes[key]}"] += 1
+                    continue
+                counts[split] += 1
+                answered[split] += bool(example.target())
+                waiting[split].append(example)
+                if len(waiting[split]) == ROWS_AT_ONCE:
+                    writers[split].write_table(table_of(waiting[split]))
+                    waiting[split].clear()
+        for split, rest in waiting.items():
+            writers[split].write_table(table_of(rest))
+    for split in SPLITS:
+        if not (counts if split == "test" else answered)[split]:
+            advice = (
+                f"name files in qa.{split}, or raise qa.holdout" if split in held_out else "give it other questions"
+            )
+            raise LinkdescError(f"no question with an answer is left for qa.{split}: {advice}")
+    digests = {split: digest_of([out / f"{split}.parquet"]) for split in SPLITS}  # other test files train nothing again
+    return {"rows": counts.total(), "digests": digests, "questions": counts, "answered": answered, "dropped": dropped}

@@ -1,0 +1,107 @@
+"""The stages of the question-answering reader. They import torch only when there is work to do."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from linkdesc_assets.pretrained import locate
+from linkdesc_assets.qa.splits import SPLITS, write_examples
+from linkdesc_assets.sample import QUESTIONS
+from linkdesc_assets.sections import QaSettings
+from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages.layout import digests, need_current, path_of
+from linkdesc_assets.stages.models import checkpoint_folder, tracker
+from linkdesc_assets.store.artifacts import Artifact, Recipe, fingerprint, stamps
+
+EXAMPLES_VERSION = TRAINING_VERSION = ANSWERING_VERSION = 1
+NOT_FOR_TRAINING = {*SPLITS, "holdout", "max_questions", "backbone", "models", "shortlist", "seed"}
+
+
+def _own(settings: Settings) -> QaSettings:
+    assert settings.qa  # these stages exist only then
+    return settings.qa
+
+
+def members(settings: Settings) -> list[str]:
+    return [str(number + 1) for number in range(_own(settings).models)]
+
+
+def qa_examples(settings: Settings) -> Recipe:
+    own = _own(settings)
+    files = {"train": own.train or [QUESTIONS], "valid": own.valid or [], "test": own.test or []}
+    inputs = [EXAMPLES_VERSION, {split: list(map(stamps, paths)) for split, paths in files.items()}]
+    write = partial(write_examples, files, holdout=own.holdout, most=own.max_questions)
+    return Recipe(path_of(settings, "qa_examples"), [*inputs, own.holdout, own.max_questions], write)
+
+
+def _examples(settings: Settings) -> Artifact:
+    return need_current(qa_examples(settings), "qa_examples")
+
+
+def run_name(member: str) -> str:
+    """No experiment's name has a dot."""
+    return f"qa.{member}"
+
+
+def qa_model(settings: Settings, member: str) -> Recipe:
+    own, examples = _own(settings), _examples(settings)
+    backbone, seed, splits = locate(own.backbone), own.seed + int(member) - 1, examples.info["digests"]
+    recipe = own.model_dump(exclude=NOT_FOR_TRAINING) | {"seed": seed}
+    inputs = [TRAINING_VERSION, splits["train"], splits["valid"], backbone.revision, recipe]
+    name = run_name(member)
+    run, described = fingerprint(name, inputs)[:16], recipe | {"backbone": own.backbone}
+
+    def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.evaluation.plots import training_plot
+        from linkdesc_assets.learning.run import train_and_save
+        from linkdesc_assets.qa.training import Course
+
+        checkpoints, track = checkpoint_folder(settings, name, inputs), partial(tracker, settings, name, run, described)
+        start, ranks = Course(examples, backbone, own, seed).learner, min(settings.execution.gpus, own.batch // 4)
+        info = train_and_save(start, out, checkpoints / "checkpoint.safetensors", ranks, track)
+        (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        return info | {"run": run, "settings": described}
+
+    return Recipe(path_of(settings, "qa_model", member), inputs, write)
+
+
+def _models(settings: Settings) -> dict[str, Artifact]:
+    return {member: need_current(qa_model(settings, member), "qa_model", member) for member in members(settings)}
+
+
+def qa_thresholds(settings: Settings) -> Recipe:
+    own, models, validation = _own(settings), _models(settings), _examples(settings).path / "valid.parquet"
+
+    def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.qa.report import write_answerer
+
+        return write_answerer(models, validation, own, out)
+
+    inputs = [ANSWERING_VERSION, digests(models), own.shortlist]
+    return Recipe(path_of(settings, "qa_thresholds"), inputs, write)
+
+
+def qa_report(settings: Settings) -> Recipe:
+    own, examples, answerer = (
+        _own(settings),
+        _examples(settings),
+        need_current(qa_thresholds(settings), "qa_thresholds"),
+    )
+    facts = {
+        "sample": not own.train,
+        "files": {split: [file.name for file in getattr(own, split) or []] for split in SPLITS},
+        "questions": examples.info["questions"],
+        "settings": own.model_dump(exclude=set(SPLITS)),
+        "histories": {member: model.info["history"] for member, model in _models(settings).items()},
+    }
+
+    def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.qa.answerer import Answerer
+        from linkdesc_assets.qa.report import write_report
+
+        loaded = Answerer.load(answerer.path, precision=own.precision)
+        return write_report(loaded, examples.path / "test.parquet", facts, out)
+
+    return Recipe(path_of(settings, "qa_report"), [ANSWERING_VERSION, answerer.digest, examples.digest, facts], write)

@@ -1,0 +1,48 @@
+"""Adding the reports' scores to the wandb runs of their models, once. Each function returns the runs' links."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages.layout import need, path_of
+from linkdesc_assets.stages.models import tracker
+from linkdesc_assets.stages.questions import run_name
+from linkdesc_assets.store.artifacts import Artifact, Recipe
+
+
+def track_results(settings: Settings) -> dict[str, str]:
+    report = json.loads((need(settings, "evaluation_report").path / "report.json").read_bytes())
+    links: dict[str, str] = {}
+    for name, own in report["experiments"].items():
+        figures = [one for one in report["figures"] if one["system"].partition(",")[0] == name]
+        scores = {f"{one['measure']}{one['system'][len(name) :]}/{one['subset']}": one["value"] for one in figures}
+        links |= _track(settings, name, need(settings, "trained_model", name), scores, own["probes"])
+    return links
+
+
+def track_answers(settings: Settings) -> dict[str, str]:
+    """An ensemble's scores go to the run of its first model."""
+    return _track(settings, run_name("1"), need(settings, "qa_model", "1"), need(settings, "qa_report").info, [])
+
+
+def _track(settings: Settings, name: str, model: Artifact, scores: dict, probes: list) -> dict[str, str]:
+    def send(out: Path) -> dict[str, Any]:
+        with tracker(settings, name, model.info["run"], model.info["settings"]) as run:
+            if model.info.get("wandb") != run.link:  # the training was not tracked in this place
+                for point in model.info["history"]:
+                    run.log(point["step"], point)
+            run.summarize(scores)
+            if probes:
+                run.probes(probes)
+        if not run.link:
+            raise LinkdescError("wandb failed")
+        return {"link": run.link}
+
+    if profile := settings.wandb.profiles.get(settings.wandb.profile):
+        inputs = [model.info["run"], scores, probes, profile.model_dump()]
+        with suppress(LinkdescError, OSError):  # the tracker has warned, and the next build tries again
+            return {f"{name}/wandb": Recipe(path_of(settings, "tracked", name), inputs, send).build().info["link"]}
+    return {}
