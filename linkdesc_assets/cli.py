@@ -184,10 +184,10 @@ def describe(
     texts: tuple[str, ...], words: int, source: str | None, model: Path | None, language: str, as_json: bool
 ) -> None:
     """Describe each [[marked]] span and name its article. With no marks, find the mentions."""
-    from linkdesc_assets import lines
+    from linkdesc_assets import lines, printing
 
     marked = lines.texts_to_describe(texts, source)
-    lines.print_descriptions(_describer(model).describe_stream(marked, language=language, words=words), as_json)
+    printing.print_descriptions(_describer(model).describe_stream(marked, language=language, words=words), as_json)
 
 
 @commands.command()
@@ -195,10 +195,10 @@ def describe(
 @reading_options
 def compare(texts: tuple[str, ...], source: str | None, model: Path | None, language: str, as_json: bool) -> None:
     """Say whether two [[marked]] spans mean the same. In a file, a tab separates the two texts."""
-    from linkdesc_assets import lines
+    from linkdesc_assets import lines, printing
 
     pairs = lines.pairs_to_compare(texts, source)
-    lines.print_comparisons(pairs, _describer(model), language, as_json)
+    printing.print_comparisons(pairs, _describer(model), language, as_json)
 
 
 @commands.command()
@@ -209,11 +209,11 @@ def senses(
     texts: tuple[str, ...], count: int | None, source: str | None, model: Path | None, language: str, as_json: bool
 ) -> None:
     """Group texts, each with one [[marked]] span, by that span's meaning."""
-    from linkdesc_assets import lines
+    from linkdesc_assets import lines, printing
 
     mentions = lines.mentions_of(texts, source)
     grouped = _describer(model).senses(list(filter(None, mentions)), senses=count, language=language)
-    lines.print_senses(mentions, grouped, as_json)
+    printing.print_senses(mentions, grouped, as_json)
 
 
 @commands.command()
@@ -230,7 +230,7 @@ def ask(
     question: str | None, page: str | None, article: str | None, source: str | None, model: Path | None, as_json: bool
 ) -> None:
     """Answer a question from a page, or say that the page holds no answer."""
-    from linkdesc_assets import lines
+    from linkdesc_assets import lines, printing
     from linkdesc_assets.stages.layout import path_of
     from linkdesc_assets.wiki.lookup import article_text
 
@@ -247,7 +247,7 @@ def ask(
 
     published = _config().exists() and path_of(_settings(), "published_model").exists()
     answerer = Answerer.load(folder, describer=_describer(None) if published else None)
-    lines.print_answers(answerer.ask_stream(pairs), as_json, bool(source))
+    printing.print_answers(answerer.ask_stream(pairs), as_json, bool(source))
 
 
 @commands.command("add-concept")
@@ -275,13 +275,13 @@ def add_concept(title: str, source: str) -> None:
 @config_option
 def evaluate(benchmark: str, path: Path, model: Path | None, as_json: bool) -> None:
     """Score the model on a public benchmark's file, folder or archive."""
-    from linkdesc_assets import lines
+    from linkdesc_assets import printing
     from linkdesc_assets.evaluation.benchmark_files import read_benchmark
 
     subsets = read_benchmark(benchmark, path)
     from linkdesc_assets.evaluation.benchmarks import score_model
 
-    lines.print_figures(score_model(_describer(model), benchmark, subsets), as_json)
+    printing.print_figures(score_model(_describer(model), benchmark, subsets), as_json)
 
 
 def main() -> None:

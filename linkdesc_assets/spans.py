@@ -8,6 +8,7 @@ from linkdesc_assets.errors import LinkdescError
 
 MASK = "<mask>"  # in a prompt, whatever the teacher calls it
 MOST_CHARACTERS = 1_000_000  # of one text: several times the longest Wikipedia article
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"  # scripts, for `regex`
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MARK = re.compile(r"\[\[(?!\[)|\]\]")
 

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,20 +65,19 @@ class Senses(NamedTuple):
 
 class Aliases:
     def __init__(self, table: pa.Table) -> None:
-        self.table = table
-        self._keys, items, counts, titles = (column.to_numpy() for column in table.columns)
-        self._senses = Senses(np.append(items, -1), np.append(counts, 0), np.append(titles, 0))
+        self.table = table.combine_chunks()
+        self._keys, *self._senses = (column.to_numpy() for column in self.table.columns)
 
-    @cached_property
-    def _naming(self) -> frozenset[int]:
-        return frozenset(self._keys[self._senses.items[:-1] != OTHER].tolist())
-
-    def known(self, anchors: Sequence[str]) -> list[bool]:
+    def known(self, anchors: Sequence[str]) -> np.ndarray:
         """Whether each anchor, as it is spelled, has named one of the articles."""
-        return [_key("*", fold(anchor)) in self._naming for anchor in anchors]
+        keys = np.array([_key("*", fold(anchor)) for anchor in anchors], np.uint64)
+        return self._find(keys, 2).items.max(1) > OTHER  # of a key's senses, at most one is OTHER
 
     def look_up(self, anchors: Sequence[str], languages: Sequence[str]) -> Senses:
-        keys = np.array(list(map(keys_of, anchors, languages)), np.uint64).reshape(-1, KINDS, 1)
-        places = np.searchsorted(self._keys, keys) + np.arange(SENSES)
-        places[places >= np.searchsorted(self._keys, keys, side="right")] = -1
-        return Senses(*(column[places] for column in self._senses))
+        return self._find(np.array(list(map(keys_of, anchors, languages)), np.uint64).reshape(-1, KINDS), SENSES)
+
+    def _find(self, keys: np.ndarray, count: int) -> Senses:
+        places = np.searchsorted(self._keys, keys)[..., None] + np.arange(count)
+        found = (places < len(self._keys)) & (self._keys.take(places, mode="clip") == keys[..., None])
+        pairs = zip(self._senses, (-1, 0, 0), strict=True)
+        return Senses(*(np.where(found, column.take(places, mode="clip"), absent) for column, absent in pairs))

@@ -33,7 +33,7 @@ class Articles:
         self.items: np.ndarray = table["item"].to_numpy()
         self.titles: list[str] = table["title"].to_pylist()
         self.links: np.ndarray = table["links"].to_numpy()
-        self.names = np.array([(names * NAMES)[:NAMES] for names in table["names"].to_pylist()], object)
+        self.names = table["names"].combine_chunks()
         self.descriptions = Distributions.of(table)
 
     @cached_property

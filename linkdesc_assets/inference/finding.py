@@ -6,12 +6,11 @@ import numpy as np
 import regex
 
 from linkdesc_assets.inference.aliases import Aliases
-from linkdesc_assets.spans import Marked
+from linkdesc_assets.spans import UNSPACED, Marked
 
 MOST_WORDS = 6
 # Scripts with no spaces are taken a character at a time.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[\w--[{_UNSPACED}]]+", regex.V1)
+_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[\w--[{UNSPACED}]]+", regex.V1)
 _BREAK = regex.compile(r"[;:!?()\[\]\"«»“”\n]")
 
 

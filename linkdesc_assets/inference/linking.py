@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 
 from linkdesc_assets.hardware import send
 from linkdesc_assets.inference.aliases import OTHER, spelling
-from linkdesc_assets.inference.articles import NAMES, Articles
+from linkdesc_assets.inference.articles import Articles
 
 NEAREST = 10
 CANDIDATES = 14
@@ -38,9 +38,11 @@ def find_candidates(
     descriptions = articles.descriptions
     predicted = words[np.arange(len(words))[:, None, None], descriptions.indices[places, :50]]
     agreement = np.sqrt(predicted * descriptions.probabilities[places, :50]).sum(2)
-    spellings = np.repeat(np.array(list(map(spelling, anchors)), object), CANDIDATES * NAMES)
-    likeness = process.cpdist(spellings.tolist(), articles.names[places].ravel().tolist(), scorer=fuzz.ratio)
-    likeness = likeness.reshape(len(anchors), CANDIDATES, NAMES).max(2) / 100
+    names = articles.names.take(places.clip(min=0).ravel())
+    owners = names.value_parent_indices().to_numpy()
+    spellings = np.array(list(map(spelling, anchors)), object)[owners // CANDIDATES].tolist()
+    ratios = process.cpdist(spellings, names.flatten().to_numpy(zero_copy_only=False).tolist(), scorer=fuzz.ratio)
+    likeness = np.maximum.reduceat(ratios, names.offsets.to_numpy()[:-1]).reshape(places.shape) / 100
 
     own = senses.items[:, None] == articles.items[places][:, :, None, None]
     counts = (own * senses.counts[:, None]).sum(3)

@@ -1,5 +1,6 @@
 """Reading spans with a model: arrays in and arrays out, for the Describer, calibration and evaluation alike."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,7 +77,7 @@ def read(
 
     Only comparing and grouping need `contexts`, which take the last layer through every token.
     """
-    anchors = [text.text[start:end] for text in texts for start, end in text.spans]
+    anchors = [unicodedata.normalize("NFC", text.text[start:end]) for text in texts for start, end in text.spans]
     hints = [language for text, language in zip(texts, languages, strict=True) for _ in text.spans]
     parts, done = [], 0
     for chunk in chunks(text for text in texts if text.spans):

@@ -14,6 +14,7 @@ from linkdesc_assets.encoder.loading import encoder_of
 from linkdesc_assets.hardware import Shrinking, split
 from linkdesc_assets.pairs.nouns import Word, english_words
 from linkdesc_assets.pretrained import Pretrained, load_body
+from linkdesc_assets.spans import UNSPACED
 from linkdesc_assets.tokens import Tokens
 
 Span = tuple[int, int]
@@ -22,8 +23,7 @@ DEPTH = 0.6  # languages agree best in the middle layers: the 7th of 12
 MARGIN = 0.1  # of cosine, by which a match beats every rival of either word
 JOINING_WORD, JOINING_TOKEN = 0.6, 0.4  # of the best word's cosine, at which its neighbour joins the match
 PAIRS_AT_ONCE = 1024
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"(?V1)(?P<unspaced>[[{_UNSPACED}]&&\w]+)|[\w--[{_UNSPACED}]]+(?:-[\w--[{_UNSPACED}]]+)*|\S")
+_WORD = regex.compile(rf"(?V1)(?P<unspaced>[[{UNSPACED}]&&\w]+)|[\w--[{UNSPACED}]]+(?:-[\w--[{UNSPACED}]]+)*|\S")
 
 
 class OtherWord(NamedTuple):

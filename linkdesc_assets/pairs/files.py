@@ -2,24 +2,21 @@
 
 import codecs
 import re
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from linkdesc_assets.archives import DAMAGE, is_archive, members
 from linkdesc_assets.cores import cores
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.compression import DAMAGE, open_dump
+from linkdesc_assets.wiki.compression import open_dump
 
 BLOCK = 1 << 22  # bytes
 _DUMP = re.compile(r"((?:[a-z-]+_)?(?:sentences|links))(?:\.[ct]sv)?(\.tar)?(\.bz2|\.gz)?")
 _MEMBER = re.compile(r"[^._].*\.(txt|tsv|csv)", re.IGNORECASE)  # not _about.txt
-_DAMAGE: tuple[Any, ...] = (*DAMAGE, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
 class Layout(NamedTuple):
@@ -58,28 +55,18 @@ def tables(file: Path) -> Iterator[tuple[Path, Iterator[tuple[str, list[pa.Array
         for path, stream in _members(file):
             found = True
             yield path, _blocks(path, stream)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise _damaged(str(file), error) from error
     if not found:
         raise LinkdescError(f"{file}: holds no .txt, .tsv or .csv file")
 
 
 def _members(file: Path) -> Iterator[tuple[Path, IO[bytes]]]:
-    suffixes = {suffix.lower() for suffix in file.suffixes}
-    if ".zip" in suffixes:
-        with zipfile.ZipFile(file) as archive:
-            for name in archive.namelist():
-                if _MEMBER.fullmatch(Path(name).name):
-                    yield file / name.lstrip("/"), archive.open(name)
+    if is_archive(file):
+        yield from members(file, lambda name: _MEMBER.fullmatch(name.name))
         return
     with open_dump(file, cores()) as stream:
-        if suffixes.isdisjoint({".tar", ".tgz", ".tbz2"}):
-            yield file, stream
-            return
-        with tarfile.open(fileobj=stream, mode="r:") as tar:
-            for member in tar:
-                if _MEMBER.fullmatch(Path(member.name).name) and (content := tar.extractfile(member)):
-                    yield file / member.name.lstrip("/"), content
+        yield file, stream
 
 
 def _blocks(path: Path, stream: IO[bytes]) -> Iterator[tuple[str, list[pa.Array]]]:
@@ -112,7 +99,7 @@ def _blocks(path: Path, stream: IO[bytes]) -> Iterator[tuple[str, list[pa.Array]
 def _read(stream: IO[bytes], place: str) -> bytes:
     try:
         return stream.read(BLOCK) + stream.readline()
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise _damaged(place, error) from error
 
 

@@ -26,6 +26,11 @@ def refresh_datasets(settings: Settings, *splits: str) -> None:
             text.dataset(settings, language, split).build()
 
 
+def corpus_of(settings: Settings, datasets: dict[str, Artifact], concepts: Artifact, scratch: Path) -> Corpus:
+    files = [file for dataset in datasets.values() for file in dataset.files()]
+    return Corpus(files, concepts.path / text.CONCEPTS, scratch, settings.workers)
+
+
 class Material:
     """The artifacts that an experiment is trained and tested on. PMI has concepts of its own, and English only."""
 
@@ -48,8 +53,7 @@ class Material:
         return {language: need(self.settings, asset, language) for language in self.languages}
 
     def corpus(self, split: str, scratch: Path) -> Corpus:
-        files = [file for dataset in self.by_language(f"{split}_dataset").values() for file in dataset.files()]
-        return Corpus(files, self.concepts.path / text.CONCEPTS, scratch, self.settings.workers)
+        return corpus_of(self.settings, self.by_language(f"{split}_dataset"), self.concepts, scratch)
 
     def inputs(self, scratch: Path) -> Inputs:
         return Inputs(

@@ -16,7 +16,7 @@ from linkdesc_assets.settings import Settings
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.stages import text
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
-from linkdesc_assets.stages.models import Material, faults_of
+from linkdesc_assets.stages.models import Material, corpus_of, faults_of
 from linkdesc_assets.stages.reporting import evaluation_report
 from linkdesc_assets.store.artifacts import CARD, Artifact, Recipe, find
 from linkdesc_assets.student.corpus import Corpus
@@ -54,8 +54,7 @@ def _candidate(settings: Settings) -> Artifact:
 
 
 def _tests(settings: Settings, scratch: Path) -> Corpus:
-    files = [file for dataset in need_all(settings, "test_dataset").values() for file in dataset.files()]
-    return Corpus(files, need(settings, "concepts").path / text.CONCEPTS, scratch, settings.workers)
+    return corpus_of(settings, need_all(settings, "test_dataset"), need(settings, "concepts"), scratch)
 
 
 def contest(settings: Settings) -> Recipe | None:

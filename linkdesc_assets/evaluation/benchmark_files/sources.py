@@ -4,19 +4,14 @@ import gzip
 import io
 import json
 import os
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from linkdesc_assets.archives import DAMAGE, is_archive, members
 from linkdesc_assets.errors import LinkdescError
-
-_TAR = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_ARCHIVE = (".zip", *_TAR)
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ def require(path: Path, *endings: str) -> list[Source]:
     """The files of a folder or archive whose names have one of `endings`, or the one file that `path` is."""
     if not path.exists():
         raise LinkdescError(f"{path}: no such file or folder")
-    single = path.is_file() and not path.name.endswith(_ARCHIVE)
+    single = path.is_file() and not is_archive(path)
     sources = find(path, "") if single else find(path, *endings)
     if not sources:
         raise LinkdescError(f"{path}: holds no file whose name ends in {' or '.join(endings)}")
@@ -73,7 +68,7 @@ def find(path: Path, *endings: str) -> list[Source]:
     for file in filter(Path.is_file, files):
         try:
             sources.extend(_unpack(file, endings))
-        except (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
+        except DAMAGE as error:
             raise LinkdescError(f"{file}: cannot be read: {str(error).splitlines()[0].rstrip(':')}") from error
     return sorted(sources, key=lambda source: source.path)
 
@@ -89,18 +84,9 @@ def _visible(path: Path) -> bool:
 
 
 def _unpack(file: Path, endings: tuple[str, ...]) -> Iterator[Source]:
-    def wanted(name: str) -> bool:
-        return name.endswith(endings) and _visible(Path(name))
-
-    if file.name.endswith(_TAR):
-        with tarfile.open(file) as tar:
-            for member in tar:
-                if member.isfile() and wanted(member.name) and (stream := tar.extractfile(member)):
-                    yield _source(file / member.name.lstrip("/"), stream.read())
-    elif file.name.endswith(_ARCHIVE):
-        with zipfile.ZipFile(file) as archive:
-            for name in filter(wanted, archive.namelist()):
-                yield _source(file / name.lstrip("/"), archive.read(name))
+    if is_archive(file):
+        for path, stream in members(file, lambda name: name.name.endswith(endings) and _visible(name)):
+            yield _source(path, stream.read())
     elif file.name.endswith(endings):
         yield _source(file, file.read_bytes())
 
