@@ -44,21 +44,23 @@ def _within(source: str, place: str = "") -> Iterator[None]:
         raise LinkdescError(f"{'standard input' if source == '-' else source}{place}: {error}") from None
 
 
+def _at_most(longest: int, text: str) -> str:
+    if len(text) > longest:
+        raise LinkdescError(f"it is longer than the limit of {longest:,} characters: split it")
+    return text
+
+
 def _file_lines(source: str, parse: Callable[[str], T], longest: int = MOST_CHARACTERS) -> Iterator[T]:
     with _opened(source) as stream:
         for number, line in enumerate(iter(lambda: stream.readline(longest + 1), ""), 1):
             with _within(source, f", line {number}"):
-                if len(line := line.removesuffix("\n")) > longest:
-                    raise LinkdescError(f"it is longer than the limit of {longest:,} characters: split it")
-                item = parse(line)
+                item = parse(_at_most(longest, line.removesuffix("\n")))
             yield item
 
 
 def page_of(source: str) -> str:
     with _opened(source) as stream, _within(source):
-        if len(text := stream.read(MOST_CHARACTERS + 1)) > MOST_CHARACTERS:
-            raise LinkdescError(f"it is longer than the limit of {MOST_CHARACTERS:,} characters: split it")
-        return checked(text)
+        return checked(_at_most(MOST_CHARACTERS, stream.read(MOST_CHARACTERS + 1)))
 
 
 def questions_of(source: str) -> Iterator[tuple[str, str]]:

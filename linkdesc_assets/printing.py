@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from linkdesc_assets.chunking import chunked
 from linkdesc_assets.progress import progress
 from linkdesc_assets.spans import Mention
 
@@ -64,8 +64,7 @@ def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) ->
 
 
 def print_comparisons(pairs: Iterable[list[Mention]], describer: "Describer", language: str, as_json: bool) -> None:
-    pairs = iter(progress(pairs, desc="comparing", unit=" pairs", disable=sys.stdout.isatty()))
-    while batch := list(islice(pairs, PAIRS_AT_ONCE)):
+    for batch in chunked(progress(pairs, desc="comparing", unit=" pairs", disable=sys.stdout.isatty()), PAIRS_AT_ONCE):
         filled = list(filter(None, batch))
         results = iter(describer.compare([pair[0] for pair in filled], [pair[1] for pair in filled], language=language))
         for pair in batch:

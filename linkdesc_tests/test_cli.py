@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,12 @@ def test_output_lines_match_the_lines_of_a_file_as_windows_saves_it(built, empty
         "😀 <mask> guitar",
     ]
     assert [[mention["start"] for mention in result["mentions"]] for result in results] == [[23], [], [9]]
+
+
+def test_the_lines_before_a_bad_one_are_answered(built):
+    done = built.run("describe", "--json", "-", stdin=f"{PARIS}\n\n[[open\n{PARIS}\n".encode())
+    assert (done.returncode, done.stdout.count("\n")) == (1, 2)
+    assert "line 3: unbalanced brackets" in done.stderr
 
 
 def test_compare_and_senses_read_standard_input(built):
@@ -78,6 +85,24 @@ def test_a_mistake_gets_one_line(built, arguments, stdin, cause):
     assert cause in done.stderr
 
 
-def test_the_command_line_and_the_definitions_import_no_torch(built):
-    program = "import sys, linkdesc_assets.cli, linkdesc_assets.definitions; print('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], cwd=built.folder, capture_output=True).stdout == b"False\n"
+def imported(project, *arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_command_line_and_the_definitions_import_no_torch(project):
+    project.add("[qa]")
+    assert "torch" not in imported(project, "-c", "import linkdesc_assets.definitions")
+    assert {"torch", "dagster"}.isdisjoint(imported(project, "-m", "linkdesc_assets", "--help"))
+    assert {"torch", "dagster"}.isdisjoint(imported(project, "-m", "linkdesc_assets", "status"))
+
+
+def test_describing_imports_neither_transformers_nor_the_pipeline(built):
+    modules = imported(built, "-m", "linkdesc_assets", "describe", PARIS)
+    assert modules & {"torch", "transformers", "dagster", "duckdb", "datasets"} == {"torch"}
+
+
+def test_the_gpu_benchmark_needs_none_of_the_pipelines_packages(empty):
+    modules = imported(empty, Path(__file__).parents[1] / "benchmarks" / "gpu.py", "--tiny", "--only", "check")
+    assert modules & {"torch", "dagster", "duckdb", "pydantic", "rapidfuzz", "orjson"} == {"torch"}

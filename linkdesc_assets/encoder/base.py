@@ -25,6 +25,7 @@ class Encoder(nn.Module):
     """It has no dropout: a text is seldom seen twice, and dropout is slow."""
 
     layers: nn.ModuleList
+    separator: int | None = None
 
     def __init__(self, config: Mapping[str, Any], width: int) -> None:
         super().__init__()
@@ -35,7 +36,7 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     def forward(self, slots: Tensor, wanted: Tensor, layers: Sequence[int]) -> Tensor:
-        """The states of the `wanted` slots of one batch, which is 3 × rows × width."""
+        """The states of the `wanted` slots of one batch, which is 4 × rows × width."""
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:
@@ -45,6 +46,10 @@ class Encoder(nn.Module):
     def place(self, device: torch.device, precision: str) -> Self:
         """Get ready to compute. Weights that require no gradient must not change after this."""
         return self.to(device, dtype_of(precision))
+
+    def read_pairs(self, separator: int) -> None:
+        """Sequences are two texts with this token between them. BERT's kind has an embedding for each of the two."""
+        self.separator = separator if self.config.get("type_vocab_size", 0) > 1 else None
 
     @property
     def device(self) -> torch.device:
@@ -58,12 +63,14 @@ class Encoder(nn.Module):
         The states are the last layer's, or those of `layers` side by side. The host never waits for the device.
         """
         device = self.device
-        layout = lay_out(sequences, self.batches(list(map(len, sequences)), TOKENS_A_BATCH[device.type]))
+        layout = lay_out(
+            sequences, self.batches(list(map(len, sequences)), TOKENS_A_BATCH[device.type]), self.separator
+        )
         picked, rows = np.unique(layout.places if wanted is None else layout.places[wanted], return_inverse=True)
         slots, picks, parts, start = send(layout.slots, device), send(picked, device), [], 0
         for count, width in layout.shapes:
             first, last = np.searchsorted(picked, [start, end := start + count * width]).tolist()
-            parts.append(self(slots[:, start:end].view(3, count, width), picks[first:last] - start, layers))
+            parts.append(self(slots[:, start:end].view(4, count, width), picks[first:last] - start, layers))
             start = end
         return torch.cat(parts).index_select(0, send(rows, device))
 

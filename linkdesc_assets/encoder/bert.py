@@ -84,12 +84,11 @@ class Bert(Encoder):
         return pack(lengths, budget)
 
     def forward(self, slots: Tensor, wanted: Tensor, layers: Sequence[int]) -> Tensor:
-        ids, positions, owners = slots
-        states = functional.embedding(positions.flatten() + self.first_position, self.position)
-        states = self.norm(
-            states.add_(functional.embedding(ids.flatten(), self.word).to(states)).add_(self.token_type[0])
-        )
-        rows, width = ids.shape
+        ids, positions, _, segments = slots.flatten(1)
+        states = functional.embedding(positions + self.first_position, self.position)
+        states += functional.embedding(ids, self.word).to(states)
+        states = self.norm(states.add_(functional.embedding(segments, self.token_type)))
+        rows, width = (owners := slots[2]).shape
         mask = states.new_zeros(rows, 1, width, -(-width // 8) * 8)[..., :width]  # as the GPU's kernel needs it aligned
         mask.masked_fill_((owners[:, :, None] != owners[:, None, :])[:, None], -torch.inf)
         kept, last = [], max(layers, default=len(self.layers))

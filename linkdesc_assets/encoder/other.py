@@ -23,9 +23,9 @@ class Other(Encoder):
         return pad(lengths, budget // 2)  # smaller batches hold more alike lengths
 
     def forward(self, slots: Tensor, wanted: Tensor, layers: Sequence[int]) -> Tensor:
-        output = self.reader(
-            input_ids=slots[0].long(), attention_mask=(slots[2] > 0).long(), output_hidden_states=bool(layers)
-        )
+        inputs = {"input_ids": slots[0].long(), "attention_mask": (slots[2] > 0).long()}
+        inputs |= {} if self.separator is None else {"token_type_ids": slots[3].long()}
+        output = self.reader(**inputs, output_hidden_states=bool(layers))
         states = [output.hidden_states[layer] for layer in layers] or [output.last_hidden_state]
         return torch.cat([own.flatten(0, 1)[wanted] for own in states], 1)
 

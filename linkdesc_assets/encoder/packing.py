@@ -18,7 +18,7 @@ Batch = list[list[int]]  # rows of indices of sequences
 class Layout(NamedTuple):
     """The batches' slots, end to end."""
 
-    slots: np.ndarray  # 3 × slots: each one's token, its position, and its sequence's number from 1 (0 for padding)
+    slots: np.ndarray  # 4 × slots: each one's token, position, sequence (from 1, and 0 for padding) and segment
     shapes: list[tuple[int, int]]  # each batch's rows and width
     places: np.ndarray  # the slot of each token of the sequences, taken end to end
 
@@ -54,7 +54,8 @@ def pad(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
         first += rows
 
 
-def lay_out(sequences: Sequence[Sequence[int]], batches: Iterable[Batch]) -> Layout:
+def lay_out(sequences: Sequence[Sequence[int]], batches: Iterable[Batch], separator: int | None = None) -> Layout:
+    """Tokens after a sequence's first `separator` are in its second segment."""
     lengths, starts, shapes, total = list(map(len, sequences)), [0] * len(sequences), [], 0
     for batch in batches:
         width = max(sum(map(lengths.__getitem__, row)) for row in batch)
@@ -63,10 +64,13 @@ def lay_out(sequences: Sequence[Sequence[int]], batches: Iterable[Batch]) -> Lay
             for index in row:
                 starts[index], start = start, start + lengths[index]
         shapes.append((len(batch), width))
-    places, slots = ranges(np.array(starts), np.array(lengths)), np.zeros((3, total), np.int32)
+    places, slots = ranges(np.array(starts), np.array(lengths)), np.zeros((4, total), np.int32)
     slots[0, places] = np.fromiter(chain.from_iterable(sequences), np.int32, len(places))
     slots[1, places] = places - np.repeat(starts, lengths)
     slots[2, places] = np.repeat(np.arange(len(lengths)) + 1, lengths)
+    if separator is not None:
+        before = np.append(0, np.cumsum(slots[0] == separator))
+        slots[3, places] = before[places] > np.repeat(before[starts], lengths)
     return Layout(slots, shapes, places)
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from linkdesc_assets.chunking import chunked
 from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
@@ -52,15 +53,7 @@ class Links(NamedTuple):
 
 
 def chunks(texts: Iterable[Marked]) -> Iterator[list[Marked]]:
-    """Enough texts to fill batches, and few enough to keep memory flat."""
-    chunk, size = [], 0
-    for text in texts:
-        chunk.append(text)
-        if (size := size + len(text.text) + 20) >= CHARACTERS_AT_ONCE:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+    return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(text.text) + 20)
 
 
 @torch.inference_mode()

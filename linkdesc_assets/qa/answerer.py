@@ -7,11 +7,12 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, overload
 
+from linkdesc_assets.chunking import chunked
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.results import Article, Word
 from linkdesc_assets.qa.ensemble import Ensemble
-from linkdesc_assets.qa.pages import Span, TextPage
-from linkdesc_assets.qa.scoring import Guess, Thresholds
+from linkdesc_assets.qa.pages import Span, TextPage, text_page
+from linkdesc_assets.qa.scoring import Thresholds
 from linkdesc_assets.spans import checked
 from linkdesc_assets.store.artifacts import find
 from linkdesc_assets.wiki.lookup import article_text
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from linkdesc_assets.inference.describer import Describer
 
 FILE = "answerer.json"
+DESCRIBED_AT_ONCE = 32
 Folder = str | os.PathLike[str]
 
 
@@ -91,18 +93,26 @@ class Answerer:
 
     def ask_stream(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Answers]:
         """Answers to (question, page) pairs as they arrive, in flat memory."""
-        read, kept = tee((checked(question), TextPage(checked(page))) for question, page in pairs)
+        read, kept = tee((checked(question), text_page(checked(page))) for question, page in pairs)
         guesses = self.ensemble.guesses((asked, page, page.paragraphs if asked.strip() else []) for asked, page in read)
-        for guess, (question, page) in zip(guesses, kept, strict=True):
-            yield self._answers(question, page, self.thresholds.apply(guess))
+        results = (
+            Answers(question=question, long=_answer(page, *guess[:2]), short=_answer(page, *guess[2:]))
+            for guess, (question, page) in zip(map(self.thresholds.apply, guesses), kept, strict=True)
+        )
+        for chunk in chunked(results, DESCRIBED_AT_ONCE):
+            if self.describer:
+                _describe(
+                    self.describer, [(own["long"], own["short"]) for own in chunk if own["long"] and own["short"]]
+                )
+            yield from chunk
 
-    def _answers(self, question: str, page: TextPage, guess: Guess) -> Answers:
-        long, short = _answer(page, guess.long, guess.long_score), _answer(page, guess.short, guess.short_score)
-        if long and short and self.describer:
-            span = short["start"] - long["start"], short["end"] - long["start"]
-            [mention] = self.describer.describe(long["text"], [span])["mentions"]
-            short["words"], short["article"] = mention["words"], mention["article"]
-        return Answers(question=question, long=long, short=short)
+
+def _describe(describer: "Describer", answers: list[tuple[Answer, Answer]]) -> None:
+    spans = [[(short["start"] - long["start"], short["end"] - long["start"])] for long, short in answers]
+    for (_, short), result in zip(
+        answers, describer.describe([long["text"] for long, _ in answers], spans), strict=True
+    ):
+        short["words"], short["article"] = result["mentions"][0]["words"], result["mentions"][0]["article"]
 
 
 def _answer(page: TextPage, span: Span | None, score: float) -> Answer | None:

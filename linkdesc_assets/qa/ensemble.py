@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from linkdesc_assets.chunking import chunked
 from linkdesc_assets.encoder.loading import load_tokenizer
 from linkdesc_assets.hardware import Shrinking, pick_device, pick_precision, split
 from linkdesc_assets.qa.model import NEVER, Grid, Member
@@ -35,6 +36,8 @@ class Ensemble:
     def __init__(self, members: Sequence[Member], passages: Passages, shortlist: int) -> None:
         self.members, self.passages, self.shortlist = members, passages, shortlist
         self.device, self.shrinking = members[0].encoder.device, Shrinking()
+        for member in members:
+            member.encoder.read_pairs(passages.between[-1])
         self.at_once = PASSAGES_AT_ONCE[self.device.type]
 
     @classmethod
@@ -47,13 +50,9 @@ class Ensemble:
 
     def guesses(self, questions: Iterable[Asked]) -> Iterator[Guess]:
         """As the questions arrive, in flat memory."""
-        pages, size = list[list[Passage]](), 0
-        for asked in questions:
-            pages.append(self.passages.of(*asked))
-            if (size := size + len(pages[-1]) + 1) >= self.at_once:
-                yield from self._guesses(pages)
-                pages, size = [], 0
-        yield from self._guesses(pages)
+        pages = (self.passages.of(*asked) for asked in questions)
+        for chunk in chunked(pages, self.at_once, lambda page: len(page) + STARTS):
+            yield from self._guesses(chunk)
 
     @torch.inference_mode()
     def _guesses(self, pages: list[list[Passage]]) -> list[Guess]:

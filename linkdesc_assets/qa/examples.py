@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from linkdesc_assets.qa.pages import Page, Span, TextPage, TokenPage, similarities
+from linkdesc_assets.qa.pages import Page, Span, TokenPage, similarities, text_page
 from linkdesc_assets.store.schemas import QA_EXAMPLES
 
 ROWS_AT_ONCE = 128
@@ -36,7 +36,7 @@ class Example:
 
     @cached_property
     def page(self) -> Page:
-        return TokenPage(self.text) if self.tokenized else TextPage(self.text)
+        return TokenPage(self.text) if self.tokenized else text_page(self.text)
 
     @property
     def longs(self) -> list[Span]:

@@ -4,52 +4,58 @@ import codecs
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import ijson
 import orjson
 
+from linkdesc_assets.archives import DAMAGE, is_archive, members
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.qa.examples import Annotation, Example
-from linkdesc_assets.qa.pages import Span, TextPage
-from linkdesc_assets.wiki.compression import DAMAGE, open_dump
+from linkdesc_assets.qa.pages import Span, text_page
+from linkdesc_assets.wiki.compression import open_dump
 
 LONGEST_LINE = 100_000_000  # bytes; the longest pages, in the original form, take a few million
+_TELLING = ("data", "question_text", "document_text", "annotations")
 _FAULTS: tuple[Any, ...] = (*DAMAGE, ijson.JSONError, KeyError, TypeError, AttributeError)
 
 
 def read_examples(path: Path) -> Iterator[Example]:
-    """The content says which form a file has, and whether it is compressed."""
+    """A file's, or those of an archive's JSON files. The content says which form one has, and whether it is packed."""
+    try:
+        if is_archive(path):
+            for member, stream in members(path, lambda name: ".json" in name.name.lower() and name.name[0] != "."):
+                yield from _read(member, stream)
+        else:
+            with open_dump(path) as stream:
+                yield from _read(path, stream)
+    except DAMAGE as error:
+        raise LinkdescError(f"{path}: cannot be read: {error}") from None
+
+
+def _read(path: Path, stream: IO[bytes]) -> Iterator[Example]:
     place = ""
     try:
-        with _opened(path) as stream:
-            keys = (value for prefix, event, value in ijson.parse(stream) if not prefix and event == "map_key")
-            form = next((key for key in keys if key in ("data", "question_text", "document_text", "annotations")), None)
-        if not form:
+        stream.seek(start := len(codecs.BOM_UTF8) if stream.read(3) == codecs.BOM_UTF8 else 0)
+        keys = (value for prefix, event, value in ijson.parse(stream) if not prefix and event == "map_key")
+        if not (form := next((key for key in keys if key in _TELLING), None)):
             raise ValueError("it is neither Natural Questions nor in SQuAD's format")
-        with _opened(path) as stream:
-            if form == "data":
-                for number, article in enumerate(ijson.items(stream, "data.item"), 1):
-                    place = f", article {number}"
-                    yield from _squad(article)
-                    place = f", after article {number}"
-                return
-            for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), b""), 1):
-                place = f", line {number}"
-                if len(line) == LONGEST_LINE:
-                    raise ValueError(f"a line may have at most {LONGEST_LINE:,} bytes")
-                if line.strip():
-                    yield _natural(orjson.loads(line))
+        stream.seek(start)
+        if form == "data":
+            for number, article in enumerate(ijson.items(stream, "data.item"), 1):
+                place = f", article {number}"
+                yield from _squad(article)
+                place = f", after article {number}"
+            return
+        for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), b""), 1):
+            place = f", line {number}"
+            if len(line) == LONGEST_LINE:
+                raise ValueError(f"a line may have at most {LONGEST_LINE:,} bytes")
+            if line.strip():
+                yield _natural(orjson.loads(line))
     except _FAULTS as error:
         reason = f"the field {error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise LinkdescError(f"{path}{place}: {reason}") from None
-
-
-def _opened(path: Path) -> BinaryIO:
-    stream = open_dump(path)
-    if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-        stream.seek(0)
-    return stream
 
 
 def _natural(row: dict[str, Any]) -> Example:
@@ -79,7 +85,7 @@ def _natural(row: dict[str, Any]) -> Example:
 def _squad(article: dict[str, Any]) -> Iterator[Example]:
     """The article is the page, and each of its paragraphs a candidate."""
     paragraphs = [own for own in article["paragraphs"] if own["context"].strip()]
-    page, starts = TextPage("\n\n".join(own["context"] for own in paragraphs)), [0]
+    page, starts = text_page("\n\n".join(own["context"] for own in paragraphs)), [0]
     for own in paragraphs:
         starts.append(starts[-1] + len(own["context"]) + 2)
     candidates = [page.span_at(start, end - 2) for start, end in pairwise(starts)]
@@ -93,6 +99,4 @@ def _squad(article: dict[str, Any]) -> Iterator[Example]:
                 short = page.span_at(offset + start, offset + start + len(text))
                 annotations.append(Annotation(candidate, frozenset([short])))
             asked = question["question"].strip()
-            example = Example(str(question["id"]), asked, page.text, False, candidates, annotations or [Annotation()])
-            example.page = page
-            yield example
+            yield Example(str(question["id"]), asked, page.text, False, candidates, annotations or [Annotation()])

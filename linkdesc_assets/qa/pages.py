@@ -3,14 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import regex
 
+from linkdesc_assets.spans import UNSPACED
+
 Span = tuple[int, int]  # the first word, and the one after the last
 
-_WORD = regex.compile(r"['’]s\b|\d+(?:[.,:]\d+)+\w*|\w+|(?=\S)\X")
+_WORD = regex.compile(rf"['’]s\b|\d+(?:[.,:]\d+)+\w*|[\w--[{UNSPACED}]]+|(?=\S)\X", regex.V1)
 _PARAGRAPH = regex.compile(r"\S(?:[^\r\n]++|(?>\r\n|\r|\n)(?![^\S\r\n]*(?:[\r\n]|\Z)))*+")
 _TERM = regex.compile(r"(?<![<\w/])\w+")
 _TAG = regex.compile(r"</?([A-Za-z]+\d?)(?:_\S*)?>")
@@ -73,6 +75,7 @@ class TokenPage:
 
 
 Page = TextPage | TokenPage
+text_page = lru_cache(maxsize=1)(TextPage)  # questions on one page come one after another
 
 
 def similarities(question: str, texts: Sequence[str]) -> list[float]:

@@ -1,7 +1,8 @@
 """From the user's files to one table of examples for each split. No question is in two."""
 
+import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
@@ -21,7 +22,10 @@ SPLITS = ("test", "valid", "train")  # a question stays in the first of these th
 
 
 def write_examples(files: Mapping[str, Sequence[Path]], out: Path, holdout: float, most: int) -> dict[str, Any]:
-    """A split that has no files takes the share `holdout` of the training questions, by their hash."""
+    """A split that has no files takes the share `holdout` of the training questions, by their hash.
+
+    The training files have equal shares of the `most` questions that are read of them. 0 reads all.
+    """
     counts, answered, dropped, homes = Counter[str](), Counter[str](), Counter[str](), dict[int, str]()
     waiting, held_out = {split: list[Example]() for split in SPLITS}, [own for own in SPLITS if not files[own]]
     with ExitStack() as stack:
@@ -30,7 +34,8 @@ def write_examples(files: Mapping[str, Sequence[Path]], out: Path, holdout: floa
             for split in SPLITS
         }
         for source in SPLITS:
-            examples = islice(chain.from_iterable(map(read_examples, files[source])), most or None)
+            share = -(-most // max(len(files[source]), 1)) if source == "train" else 0
+            examples = chain.from_iterable(_first(file, share) for file in files[source])
             for example in progress(examples, desc=f"{source} questions", unit=" questions"):
                 key = xxh3_64_intdigest(" ".join(example.question.casefold().rstrip("?").split()).encode())
                 draw = int(key / 2**64 / holdout)
@@ -52,9 +57,15 @@ def write_examples(files: Mapping[str, Sequence[Path]], out: Path, holdout: floa
             writers[split].write_table(table_of(rest))
     for split in SPLITS:
         if not (counts if split == "test" else answered)[split]:
-            advice = (
-                f"name files in qa.{split}, or raise qa.holdout" if split in held_out else "give it other questions"
-            )
+            advice = "give it questions of its own" + "".join(f"; {n:,} were {why}" for why, n in dropped.items())
+            advice = f"name files in qa.{split}, or raise qa.holdout" if split in held_out else advice
             raise LinkdescError(f"no question with an answer is left for qa.{split}: {advice}")
     digests = {split: digest_of([out / f"{split}.parquet"]) for split in SPLITS}  # other test files train nothing again
     return {"rows": counts.total(), "digests": digests, "questions": counts, "answered": answered, "dropped": dropped}
+
+
+def _first(file: Path, count: int) -> Iterator[Example]:
+    examples = read_examples(file)
+    yield from islice(examples, count or None)
+    if next(examples, None):
+        print(f"Read only the first {count:,} questions of {file.name}: qa.max_questions sets that.", file=sys.stderr)

@@ -95,6 +95,7 @@ class Course:
         torch.manual_seed(self.seed)
         member, tokenizer = Member.start(self.backbone, settings.short_classifier)
         passages = Passages(tokenizer, min(settings.tokens, member.encoder.limit))
+        member.encoder.read_pairs(passages.between[-1])
         negatives = settings.negatives * info["answered"]["train"] / info["questions"]["train"]
         training = progress(stored(self.examples.path / "train.parquet"), desc="passages", unit=" questions")
         epochs = draw_epochs(training, passages, settings.epochs, negatives, self.seed)

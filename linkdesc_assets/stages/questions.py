@@ -14,7 +14,9 @@ from linkdesc_assets.stages.layout import digests, need_current, path_of
 from linkdesc_assets.stages.models import checkpoint_folder, tracker
 from linkdesc_assets.store.artifacts import Artifact, Recipe, fingerprint, stamps
 
-EXAMPLES_VERSION = TRAINING_VERSION = ANSWERING_VERSION = 1
+EXAMPLES_VERSION = 1
+TRAINING_VERSION = 1
+ANSWERING_VERSION = 1
 NOT_FOR_TRAINING = {*SPLITS, "holdout", "max_questions", "backbone", "models", "shortlist", "seed"}
 
 
@@ -72,14 +74,21 @@ def _models(settings: Settings) -> dict[str, Artifact]:
 
 
 def qa_thresholds(settings: Settings) -> Recipe:
-    own, models, validation = _own(settings), _models(settings), _examples(settings).path / "valid.parquet"
+    own, models, examples = _own(settings), _models(settings), _examples(settings)
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.qa.report import write_answerer
 
-        return write_answerer(models, validation, own, out)
+        return write_answerer(models, examples.path / "valid.parquet", own, out)
 
-    inputs = [ANSWERING_VERSION, digests(models), own.shortlist]
+    inputs = [
+        ANSWERING_VERSION,
+        digests(models),
+        examples.info["digests"]["valid"],
+        own.shortlist,
+        own.tokens,
+        own.precision,
+    ]
     return Recipe(path_of(settings, "qa_thresholds"), inputs, write)
 
 

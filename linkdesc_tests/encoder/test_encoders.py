@@ -58,6 +58,17 @@ def test_fewer_bits_give_nearly_the_same_states_in_any_batch(precision):
     assert (encoder.states(SEQUENCES[:1]) - states[:5]).norm() / states[:5].norm() < 0.01
 
 
+@pytest.mark.parametrize("kind", ["bert", "electra"])
+def test_the_second_text_of_a_pair_gets_its_own_segment(kind):
+    body, pairs = plain(kind), [[1, 5, 2, 7, 2, 8, 2], [1, 2, 9, 2]]
+    segments = [[0, 0, 0, 1, 1, 1, 1], [0, 0, 1, 1]]
+    expected = [
+        body(torch.tensor([a]), token_type_ids=torch.tensor([b]))[0][0] for a, b in zip(pairs, segments, strict=True)
+    ]
+    (encoder := encoder_of(body)).read_pairs(2)
+    torch.testing.assert_close(encoder.states(pairs), torch.cat(expected), atol=1e-4, rtol=0)
+
+
 def test_gradients_are_those_of_transformers():
     encoder = encoder_of(body := plain("xlm-roberta"))
     encoder.layers[1:].requires_grad_(True)

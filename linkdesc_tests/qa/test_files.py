@@ -1,6 +1,8 @@
+import bz2
 import gzip
 import json
 import random
+import zipfile
 
 import pytest
 
@@ -50,7 +52,7 @@ def lines(rows, end="\n"):
 
 
 @pytest.mark.parametrize("original", [False, True])
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress])
 @pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff\r\n", "\r\n\r\n")])
 def test_every_form_of_natural_questions_reads_the_same(tmp_path, original, pack, start, end):
     (file := tmp_path / "questions").write_bytes(pack((start + lines([natural(1, original)] * 2, end)).encode()))
@@ -116,3 +118,18 @@ def test_no_question_is_in_two_splits(tmp_path):
     assert kept.similarity[0] > kept.similarity[1] == 0
     with pytest.raises(LinkdescError, match=r"left for qa\.valid: name files"):
         write_examples(files, tmp_path, 1e-9, 5)
+
+
+def test_the_limit_is_shared_among_training_files_and_spares_the_test(tmp_path, capsys):
+    for name, first in (("a", 0), ("b", 100), ("c", 200)):
+        with zipfile.ZipFile(tmp_path / f"{name}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("questions.jsonl", lines(map(natural, range(first, first + 50))))
+    write_examples(
+        {"train": [tmp_path / "a.zip", tmp_path / "b.zip"], "valid": [], "test": [tmp_path / "c.zip"]},
+        tmp_path,
+        0.3,
+        20,
+    )
+    ids = sorted(-int(own.id) for file in tmp_path.glob("*.parquet") for own in stored(file))
+    assert ids == [*range(10), *range(100, 110), *range(200, 250)]
+    assert "only the first 10 questions of b.zip" in capsys.readouterr().err

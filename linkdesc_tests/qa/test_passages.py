@@ -21,6 +21,7 @@ def test_blank_lines_separate_paragraphs_however_they_are_saved():
     page = TextPage("\n One, two.\r\nStill one. \r\n \t\r\n\r\nTwo's 3,000.\n\nThree\r\rFour\n")
     assert list(map(page.source, page.paragraphs)) == ["One, two.\r\nStill one.", "Two's 3,000.", "Three", "Four"]
     assert TextPage(" \n").paragraphs == []
+    assert TextPage("東京 e\u0301a").words((0, 9)) == [" 東", "京", " e\u0301a"]
 
 
 def test_both_kinds_of_page_read_alike():

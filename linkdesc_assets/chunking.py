@@ -1,0 +1,23 @@
+"""Taking a stream a chunk at a time: enough to fill batches, and little enough to keep memory flat."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from linkdesc_assets.errors import LinkdescError
+
+T = TypeVar("T")
+
+
+def chunked(items: Iterable[T], size: int, weight: Callable[[T], int] = lambda item: 1) -> Iterator[list[T]]:
+    """When the stream has a fault, the items before it still come first."""
+    chunk, total = list[T](), 0
+    try:
+        for item in items:
+            chunk.append(item)
+            if (total := total + weight(item)) >= size:
+                yield chunk
+                chunk, total = [], 0
+    except LinkdescError:
+        yield from filter(None, [chunk])
+        raise
+    yield from filter(None, [chunk])
