@@ -45,7 +45,7 @@ def asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
 
     @dg.asset(deps=deps, description=description, op_tags=CPU_TAGS, **options_of(name, group))
     def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        metadata, results = finish(context, name, time.time(), 0)
+        metadata, results = finish(context, name, 0, 0)
         return dg.MaterializeResult(metadata=metadata, check_results=results)
 
     return materialize
@@ -75,9 +75,10 @@ def keys_of(context: dg.AssetExecutionContext, name: str) -> list[str]:
 
 
 def finish(
-    context: dg.AssetExecutionContext, name: str, started: float, done: int
+    context: dg.AssetExecutionContext, name: str, spent: float, done: int
 ) -> tuple[dict[str, Any], list[dg.AssetCheckResult]]:
-    """Build what is left of the asset, of which earlier steps have `done` so many units; describe and check it."""
+    """Build what is left of the asset, and describe and check it. Earlier steps `spent` seconds on `done` units."""
+    started = time.time() - spent
     settings, keys, artifacts = settings_of(context), keys_of(context, name), {}
     for key in keys:
         with step(label(name, key)):

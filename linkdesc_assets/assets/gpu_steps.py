@@ -37,6 +37,14 @@ class JsonValues(dg.IOManager):
         return SETTINGS.data_dir.joinpath("step_values", *context.get_identifier())
 
 
+def _covered(times: list[list[float]]) -> float:
+    """The seconds in which any of the steps ran. Those in which all waited for a GPU do not count."""
+    seconds, reached = 0.0, 0.0
+    for start, end in sorted(times):
+        seconds, reached = seconds + max(end - max(start, reached), 0), max(end, reached)
+    return seconds
+
+
 def gpu_asset(
     name: str, group: str, description: str, more_metadata: Callable[[Settings], dict[str, Any]] = lambda settings: {}
 ) -> dg.AssetsDefinition:
@@ -50,22 +58,24 @@ def gpu_asset(
             work = stage.plan(settings_of(context), keys_of(context, name))
         for number, (title, piece) in enumerate(work.pieces.items()):
             yield dg.DynamicOutput(piece, f"{number}_{re.sub('[^A-Za-z0-9]', '_', title)}", "pieces")
-        yield dg.Output([started, work.units], "begun")
+        yield dg.Output([time.time() - started, work.units], "begun")
 
     # A step whose process died is tried once more, and goes on from its shards or its checkpoint.
     @dg.op(name=f"{name}_compute", pool=GPU, tags=GPU_TAGS, retry_policy=dg.RetryPolicy(max_retries=1))
-    def compute(context: dg.OpExecutionContext, piece: Any) -> bool:
+    def compute(context: dg.OpExecutionContext, piece: Any) -> list:
         gpus = (settings := settings_of(context)).execution.gpus
         claim = claim_gpus(settings.data_dir / "gpus", gpus, all_of_them=stage.all_gpus)
         with step(label(name, piece if isinstance(piece, str) else "")), claim if gpus > 1 else nullcontext():
+            started = time.time()
             stage.compute(settings, piece)
-        return True
+        return [started, time.time()]
 
     outputs = {"result": dg.Out(dg.Nothing)} | {spec.get_python_identifier(): dg.Out(dg.Nothing) for spec in specs}
 
     @dg.op(name=f"{name}_report", out=outputs, tags=CPU_TAGS)
     def report(context: dg.AssetExecutionContext, begun: list, computed: list) -> Iterator[Any]:
-        metadata, results = finish(context, name, *begun)
+        planning, units = begun
+        metadata, results = finish(context, name, planning + _covered(computed), units)
         yield dg.Output(None, metadata=metadata | more_metadata(settings_of(context)))
         yield from results
 
