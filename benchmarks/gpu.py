@@ -109,7 +109,7 @@ def never_waiting() -> Iterator[None]:
         yield
         return
     fused = [torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION]
-    with mock.patch("linkdesc_assets.encoder.bert._ATTENTION", fused), warnings.catch_warnings(action="ignore"):
+    with mock.patch("linkdesc_assets.encoder.kernels._ATTENTION", fused), warnings.catch_warnings(action="ignore"):
         torch.cuda.set_sync_debug_mode("error")
         yield
         torch.cuda.set_sync_debug_mode("default")

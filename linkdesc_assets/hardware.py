@@ -41,7 +41,7 @@ def dtype_of(precision: str) -> torch.dtype:
 def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
     """Copy to the device without waiting for the work that it has queued."""
     tensor = torch.from_numpy(values)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def split(items: Sequence[T], pieces: int) -> list[Sequence[T]]:

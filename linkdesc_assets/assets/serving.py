@@ -34,6 +34,8 @@ def serve_ui(settings: Settings, config: Path, port: int) -> int:
     command = [sys.executable, "-m", "dagster", "dev", "-m", DEFINITIONS, "-h", "127.0.0.1", "-p", str(port)]
     loaded, session = config.read_bytes(), requests.Session()
     session.trust_env = False  # no proxy
+    # A shell starts a background job with this signal ignored. Dagster would inherit that, and never stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command) as server:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: server.terminate())

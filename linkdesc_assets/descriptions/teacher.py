@@ -12,6 +12,7 @@ import torch
 from torch.nn import functional
 
 from linkdesc_assets.descriptions.cache import TeacherCache
+from linkdesc_assets.encoder.kernels import fused_attention
 from linkdesc_assets.encoder.loading import composing, encoder_of
 from linkdesc_assets.encoder.search import Search
 from linkdesc_assets.errors import LinkdescError
@@ -23,7 +24,6 @@ from linkdesc_assets.store.schemas import TEACHER_CACHE
 from linkdesc_assets.tokens import Tokens
 from linkdesc_assets.windows import around
 
-SHARDS_AT_ONCE = 3  # on a GPU: while it computes one, another is tokenized and a third is written
 ROWS_IN_CACHE = 4  # of a quarter of a million logits each
 
 
@@ -44,6 +44,8 @@ class Teacher:
         self.mask, self.mask_id = tokenizer.mask_token, tokenizer.mask_token_id
         self.top_k = min(top_k, len(weight) - 1)
         self.device, self.precision, self.shrinking = device, precision, Shrinking()
+        # While a GPU computes one shard, another is tokenized and a third is written.
+        self.shards_at_once = 3 if device.type == "cuda" else 1
 
     def answer_shards(self, shards: Sequence[Path], cache: TeacherCache) -> None:
         """Move each shard of questions into the cache, with its answers."""
@@ -56,8 +58,12 @@ class Teacher:
             return len(table)
 
         total = sum(pq.read_metadata(shard).num_rows for shard in shards)
-        with progress(desc="teacher", total=total, unit=" prompts") as bar, ThreadPoolExecutor(SHARDS_AT_ONCE) as pool:
-            for count in pool.map(move, shards) if self.device.type == "cuda" else map(move, shards):
+        with (
+            fused_attention(),  # or each thread would undo it for the others
+            progress(desc="teacher", total=total, unit=" prompts") as bar,
+            ThreadPoolExecutor(self.shards_at_once) as pool,
+        ):
+            for count in pool.map(move, shards) if self.shards_at_once > 1 else map(move, shards):
                 bar.update(count)
 
     def answer(self, questions: Sequence[tuple[str, Mention]]) -> pa.Array:

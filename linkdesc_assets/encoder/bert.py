@@ -14,14 +14,11 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from linkdesc_assets.encoder.base import Encoder
-from linkdesc_assets.encoder.kernels import Dense, attend
+from linkdesc_assets.encoder.kernels import Dense, attend, fused_attention
 from linkdesc_assets.encoder.packing import Batch, pack
 
-# Not cuDNN's attention, which plans anew for every shape of batch.
-_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Each part of a layer, and transformers' names for the weights that it holds.
 _PARTS = {
     "mixing": ["attention.self.query", "attention.self.key", "attention.self.value"],
@@ -92,7 +89,7 @@ class Bert(Encoder):
         mask = states.new_zeros(rows, 1, width, -(-width // 8) * 8)[..., :width]  # as the GPU's kernel needs it aligned
         mask.masked_fill_((owners[:, :, None] != owners[:, None, :])[:, None], -torch.inf)
         kept, last = [], max(layers, default=len(self.layers))
-        with sdpa_kernel(_ATTENTION):
+        with fused_attention():
             for number, layer in enumerate(self.layers[:last], 1):
                 states = layer(states, mask, wanted if number == last else None)
                 if number in layers and number < last:

@@ -1,12 +1,16 @@
 """Linear layers and attention, each in the fastest form that the device has for its precision."""
 
+from contextlib import AbstractContextManager
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 OUTLIERS = 14  # input channels that stay in fp32: a few of an encoder's dwarf the rest, and would take all 8 bits
 SMOOTHING = 0.3  # the power of its spread by which each other channel is divided
 WIDEST_PLAIN = 256  # tokens in a row, up to which plain products beat the CPU's fused attention in bf16
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Dense(nn.Module):
@@ -25,18 +29,16 @@ class Dense(nn.Module):
         )
         return functional.gelu(outputs) if self.gelu else outputs
 
-    def pack(self) -> None:
+    def pack(self) -> bool:
         """On an x86 CPU, lay the weights out for oneDNN, once. No gradient then passes through the layer."""
-        if self.weight.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16" if self.is_bf16 else "avx2"):
+        instructions = "avx512_bf16" if self.weight.dtype == torch.bfloat16 else "avx2"
+        if self.weight.is_cpu and torch.cpu.get_capabilities().get(instructions):
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+        return self._packed is not None
 
     def quantize(self, sample: Tensor) -> None:
         """Multiply in int8 from now on. `sample` is some typical inputs."""
         self._int8 = Int8(self.weight, self.bias, sample)
-
-    @property
-    def is_bf16(self) -> bool:
-        return self.weight.dtype == torch.bfloat16
 
 
 class Int8:
@@ -65,6 +67,11 @@ class Int8:
             whole, 1.0, 0, self.packed, self.steps, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return products.mul_(step).addmm_(torch.hstack([low, torch.ones_like(low), outside]), self.rest)
+
+
+def fused_attention() -> AbstractContextManager:
+    """Rules out cuDNN's attention, which plans anew for every shape of batch. It holds for all threads."""
+    return sdpa_kernel(_ATTENTION)
 
 
 def attend(mixed: Tensor, mask: Tensor) -> Tensor:

@@ -27,8 +27,8 @@ class Search:
         self.dense = Dense(self.rows.to(self.dtype), self.bias.to(self.dtype))
         if precision == "int8":
             self.dense.quantize(torch.tensor([[-1.0], [1.0]]).expand(2, rows.shape[1]))
-        else:
-            self.dense.pack()
+        elif self.dense.pack():
+            self.dense.weight = self.rows  # frees the copy that was packed
 
     def top(self, queries: Tensor, count: int) -> Found:
         rough = self.dense(queries.to(self.dtype))

@@ -34,11 +34,18 @@ class Articles:
         self.titles: list[str] = table["title"].to_pylist()
         self.links: np.ndarray = table["links"].to_numpy()
         self.names = table["names"].combine_chunks()
-        self.descriptions = Distributions.of(table)
+
+    @cached_property
+    def descriptions(self) -> Distributions:
+        return Distributions.of(self.table)
+
+    def described(self, places: np.ndarray) -> Distributions:
+        """The descriptions of a few, which spares the memory of all."""
+        return Distributions.of(self.table.select(["indices", "mean"]).take(places.clip(min=0)))
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.vectors, None, self.vectors.device, pick_precision("auto", self.vectors.device))
+        return _search(self.vectors)
 
     def places(self, items: np.ndarray) -> np.ndarray:
         return places_of(self.items, items)
@@ -46,9 +53,27 @@ class Articles:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> Self:
         vectors = load_file(folder / "articles.safetensors")["vectors"].to(device)
-        return cls(pq.read_table(folder / "articles.parquet"), vectors, pq.read_table(folder / "aliases.parquet"))
+        search = _search(vectors)  # first, since it takes more memory for a moment
+        articles = cls(_whole(folder / "articles.parquet"), vectors, _whole(folder / "aliases.parquet"))
+        articles.search = search
+        return articles
 
     def save(self, folder: Path) -> None:
         pq.write_table(self.table, folder / "articles.parquet", compression="zstd")
         pq.write_table(self.aliases.table, folder / "aliases.parquet", compression="zstd")
         save_file({"vectors": self.vectors.half()}, folder / "articles.safetensors")
+
+
+def _search(vectors: torch.Tensor) -> Search:
+    return Search(vectors, None, vectors.device, pick_precision("auto", vectors.device))
+
+
+def _whole(path: Path) -> pa.Table:
+    """Each column in one piece, read one at a time: all at once would take several times their memory."""
+    file, columns = pq.ParquetFile(path), {}
+    for name in file.schema_arrow.names:
+        columns[name] = pa.concat_arrays(
+            [batch[name] for batch in file.iter_batches(8192, columns=[name], use_threads=False)]
+        )
+        pa.default_memory_pool().release_unused()
+    return pa.table(columns)

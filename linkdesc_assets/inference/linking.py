@@ -35,9 +35,9 @@ def find_candidates(
     present = places >= 0
     cosine = search.scores(vectors, send(places.clip(min=0), vectors.device)).cpu().numpy()
 
-    descriptions = articles.descriptions
-    predicted = words[np.arange(len(words))[:, None, None], descriptions.indices[places, :50]]
-    agreement = np.sqrt(predicted * descriptions.probabilities[places, :50]).sum(2)
+    known = articles.described(places.ravel())
+    indices, weights = (own[:, :50].reshape(*places.shape, -1) for own in (known.indices, known.probabilities))
+    agreement = np.sqrt(words[np.arange(len(words))[:, None, None], indices] * weights).sum(2)
     names = articles.names.take(places.clip(min=0).ravel())
     owners = names.value_parent_indices().to_numpy()
     spellings = np.array(list(map(spelling, anchors)), object)[owners // CANDIDATES].tolist()

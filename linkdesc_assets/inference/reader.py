@@ -123,12 +123,8 @@ class Reader:
         links, words = links or self.links(reading), head_words(self.student, reading.states)
         share = (ARTICLE_SHARE * links.chances * links.named)[:, None]
         words *= 1 - share
-        known = self.articles.descriptions
-        np.add.at(
-            words,
-            (np.arange(len(words))[:, None], known.indices[links.places]),
-            share * known.probabilities[links.places],
-        )
+        known = self.articles.described(links.places)
+        np.add.at(words, (np.arange(len(words))[:, None], known.indices), share * known.probabilities)
         return words
 
     def meanings(self, reading: Reading, mentions: Sequence[Mention]) -> Meanings:

@@ -24,11 +24,10 @@ class Learner:
         encoder.layers[min(round(schedule.frozen * depth), depth - 1) :].requires_grad_(True)
         # The encoder computes in `precision` throughout, and the optimizer updates an fp32 copy of its weights.
         # That spares the casts that autocast would make at every layer.
-        self.learned = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
-        self.copy = torch.cat([parameter.detach().flatten() for parameter in self.learned]).to(rank.device)
+        self.copy = torch.cat([parameter.detach().flatten() for parameter in _learning(encoder)]).to(rank.device)
         self.gradient = self.copy.grad = torch.zeros_like(self.copy)
+        self.learned = _learning(encoder.place(rank.device, precision))
         self._weights, self._gradient_parts = self._views(self.copy), self._views(self.gradient)
-        encoder.place(rank.device, precision)
         objective.to(rank.device).requires_grad_(True)
         groups: list[dict] = [{"params": [self.copy]}, {"params": list(objective.parameters())}]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
@@ -42,7 +41,7 @@ class Learner:
         for parameter in self.objective.parameters() if self.rank.count > 1 else ():
             if parameter.grad is not None:  # the ranks agree on these but for rounding, which must not add up
                 self.rank.add_up(parameter.grad.div_(self.rank.count))
-        nn.utils.clip_grad_norm_([self.copy, *self.objective.parameters()], 1.0, foreach=True)
+        nn.utils.clip_grad_norm_([self.copy, *self.objective.parameters()], 1.0)
         steps, decay = self.schedule.steps, self.schedule.decay
         rate = self.schedule.rate * min(step / math.ceil(steps * WARM_UP), 1, (1 - (step - 1) / steps) / decay)
         for group, factor in zip(self.optimizer.param_groups, (1, self.objective.head_rate), strict=True):
@@ -121,3 +120,7 @@ class Learner:
     def _views(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([parameter.numel() for parameter in self.learned])
         return [part.view(parameter.shape) for part, parameter in zip(parts, self.learned, strict=True)]
+
+
+def _learning(encoder: Encoder) -> list[nn.Parameter]:
+    return [parameter for parameter in encoder.parameters() if parameter.requires_grad]
