@@ -58,7 +58,8 @@ def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
     for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device(), training=True)]):
         name, loading[precision] = f"pipeline in {precision}", plain.seconds(plain.fill_mask, model.folder, precision)
         theirs[precision] = show(name, plain.rate(plain.fill_mask(model.folder, precision), texts[:128]), "prompts")
-    for precision in dict.fromkeys(["fp32", fastest]):
+    has_int8 = pick_device().type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni")
+    for precision in dict.fromkeys(["fp32", fastest, "int8" if has_int8 else fastest]):
         for count in (200, len(mentions)):
             (folder := scratch / f"{precision}{count}").mkdir()
             pq.write_table(pa.table([range(count), *zip(*mentions[:count], strict=True)], MENTIONS), folder / "in")
@@ -69,8 +70,8 @@ def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
         tops[precision] = [
             set(one["tokens"][:10]) for own in pq.read_table(folder / "out")["answers"].to_pylist() for one in own
         ]
-    shared = np.mean([len(one & other) for one, other in zip(tops["fp32"], tops[fastest], strict=True)])
-    print(f"{fastest} shares {shared:.2f} of the top 10 tokens with fp32")
+        shared = np.mean([len(one & other) for one, other in zip(tops["fp32"], tops[precision], strict=True)])
+        print(f"{precision} shares {shared:.2f} of the top 10 tokens with fp32")
 
 
 def _learning(settings: Settings, scratch: Path, **changes: object) -> tuple:

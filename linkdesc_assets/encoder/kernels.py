@@ -1,5 +1,6 @@
 """Linear layers and attention, each in the fastest form that the device has for its precision."""
 
+import os
 from contextlib import AbstractContextManager
 
 import torch
@@ -11,6 +12,10 @@ OUTLIERS = 14  # input channels that stay in fp32: a few of an encoder's dwarf t
 SMOOTHING = 0.3  # the power of its spread by which each other channel is divided
 WIDEST_PLAIN = 256  # tokens in a row, up to which plain products beat the CPU's fused attention in bf16
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+# oneDNN keeps a kernel for each shape of batch, and shapes seldom recur: its 1,024 would take half a gigabyte.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 class Dense(nn.Module):
