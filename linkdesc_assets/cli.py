@@ -286,6 +286,7 @@ def evaluate(benchmark: str, path: Path, model: Path | None, as_json: bool) -> N
 
 def main() -> None:
     """A user's mistake gets one line on standard error, and no traceback."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(commands(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

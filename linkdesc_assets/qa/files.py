@@ -54,8 +54,16 @@ def _read(path: Path, stream: IO[bytes]) -> Iterator[Example]:
             if line.strip():
                 yield _natural(orjson.loads(line))
     except _FAULTS as error:
-        reason = f"the field {error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-        raise LinkdescError(f"{path}{place}: {reason}") from None
+        raise LinkdescError(f"{path}{place}: {_reason(error)}") from None
+
+
+def _reason(error: Exception) -> str:
+    cause = str(error).partition("\n")[0]
+    if isinstance(error, KeyError):
+        return f"the field {cause} is missing"
+    if isinstance(error, TypeError | AttributeError):
+        return f"a field is null, or of the wrong type ({cause})"
+    return f"not valid JSON ({cause})" if isinstance(error, ijson.JSONError | orjson.JSONDecodeError) else cause
 
 
 def _natural(row: dict[str, Any]) -> Example:
@@ -66,13 +74,13 @@ def _natural(row: dict[str, Any]) -> Example:
     size = text.count(" ") + 1
 
     def span(own: dict[str, Any]) -> Span:
-        if not 0 <= (start := own["start_token"]) < (end := own["end_token"]) <= size:
+        if not 0 <= (start := int(own["start_token"])) < (end := int(own["end_token"])) <= size:
             raise ValueError(f"the tokens {start} to {end} are not within a page of {size}")
         return start, end
 
     annotations = [
         Annotation(
-            span(own["long_answer"]) if own["long_answer"]["start_token"] >= 0 else None,
+            span(own["long_answer"]) if int(own["long_answer"]["start_token"]) >= 0 else None,
             frozenset(map(span, own["short_answers"])),
             own.get("yes_no_answer", "NONE").upper() != "NONE",
         )
@@ -93,7 +101,7 @@ def _squad(article: dict[str, Any]) -> Iterator[Example]:
         for question in paragraph["qas"]:
             annotations = []
             for answer in [] if question.get("is_impossible") else question["answers"]:
-                text, start = answer["text"], answer["answer_start"]
+                text, start = answer["text"], int(answer["answer_start"])
                 if not (text.strip() and start >= 0 and paragraph["context"].startswith(text, start)):
                     raise ValueError(f"the answer {text!r} to question {question['id']} is not at character {start}")
                 short = page.span_at(offset + start, offset + start + len(text))

@@ -86,9 +86,9 @@ WRONG_START = {"context": "a b", "qas": [{"id": 7, "question": "?", "answers": [
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "bad: "),
+        (b"", "bad: not valid JSON"),
         (b'{"question": "x"}', "neither Natural Questions nor"),
-        (lines([natural()]).encode() + b'\n{"question_text', "line 3: "),
+        (lines([natural()]).encode() + b'\n{"question_text', "line 3: not valid JSON"),
         (
             lines([natural() | {"document_text": "a b"}]).encode(),
             "line 1: the tokens 3 to 11 are not within a page of 2",

@@ -4,11 +4,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from linkdesc_assets import Describer, LinkdescError
+from linkdesc_assets.learning import run
 from linkdesc_assets.spans import to_mention
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.store.artifacts import find
-from linkdesc_assets.student import experiment
 
 SENTENCES = ["The [[Zqxwvk]] is a bird.", "A [[Zqxwvk]] lives in the forest.", "We saw the [[Zqxwvk]] fly."]
 RETRAINED = ["trained_model", "evaluation_report", "published_model"]
@@ -32,11 +32,11 @@ def test_the_published_model_has_a_card(built):
 def test_a_collapsed_model_fails_its_check_and_is_not_published(project, monkeypatch):
     def collapsed(learner, *arguments):
         info = train(learner, *arguments)
-        learner.student.heads.decoder.weight.zero_()
+        learner.objective.heads.decoder.weight.zero_()
         return info
 
-    train, before = experiment.train, model(project)
-    monkeypatch.setattr(experiment, "train", collapsed)
+    train, before = run.train, model(project)
+    monkeypatch.setattr(run, "train", collapsed)
     project.edit("steps = 150", "steps = 4")
     project.make("evaluation_report")
     done = project.run("build")
