@@ -134,7 +134,10 @@ def main():
         for name in arguments.only:
             if not (folder := arguments.runs / name).exists():
                 own = settings.training.model_copy(update={"steps": arguments.steps, "validations": 1} | VARIANTS[name])
-                track, checkpoint = partial(tracker, settings, settings.published, name), Path(scratch, name)
+                track, checkpoint = (
+                    partial(tracker, settings, settings.published, name, own.model_dump()),
+                    Path(scratch, name),
+                )
                 Experiment(inputs, locate(own.backbone), own).write_student(folder, checkpoint, 1, track)
             row = scores(Student.load(folder, device, pick_precision("auto", device)), test, plain, hard, benchmarks)
             print(f"{name:22}", *(f"{measure} {value:.3f}" for measure, value in row.items()), sep="  ", flush=True)

@@ -124,7 +124,7 @@ class Bert(Encoder):
         for part, names in parts:
             for kind, whole in part.named_parameters():
                 weights |= {f"{name}.{kind}": own for name, own in zip(names, whole.chunk(len(names)), strict=True)}
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         dtype = self.norm.weight.dtype
         copies = {name: weight.detach().to("cpu", dtype, copy=True) for name, weight in weights.items()}
         save_file(copies, folder / "model.safetensors", {"format": "pt"})
