@@ -31,3 +31,12 @@ def members(file: Path, wanted: Callable[[Path], object]) -> Iterator[tuple[Path
         for member in tar:
             if member.isfile() and wanted(Path(member.name)) and (content := tar.extractfile(member)):
                 yield file / member.name.lstrip("/"), content
+
+
+def streams(file: Path, wanted: Callable[[Path], object]) -> Iterator[tuple[Path, IO[bytes]]]:
+    """An archive's `wanted` members, or else the file itself, unpacked."""
+    if is_archive(file):
+        yield from members(file, wanted)
+        return
+    with compression.open_dump(file, cores()) as stream:
+        yield file, stream

@@ -12,7 +12,10 @@ from linkdesc_assets.errors import LinkdescError
 T = TypeVar("T")
 
 
-def pick_device() -> torch.device:
+def pick_device(name: str | None = None) -> torch.device:
+    """The one that is named, or else a GPU if there is one."""
+    if name:
+        return torch.device(name)
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
@@ -15,7 +14,7 @@ from linkdesc_assets.inference.results import Article, Comparison, Described, De
 from linkdesc_assets.inference.senses import group
 from linkdesc_assets.inference.wording import Wording
 from linkdesc_assets.spans import Marked, Mention, to_marked, to_mention
-from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.store.artifacts import whole_folder
 
 MOST_GROUPED = 200_000  # texts, which take about 20 kB each
 Spans = Sequence[tuple[int, int]]
@@ -32,10 +31,7 @@ class Describer:
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None, precision: str = "auto") -> Self:
         """Load a model's folder: on a GPU if there is one, and in the fastest of "bf16", "int8" and "fp32"."""
-        model = find(Path(path).expanduser())
-        if not model or "heads.safetensors" not in model.manifest.files:
-            raise LinkdescError(f"{path} is not a linkdesc model, or some of its files are missing or cut short")
-        return cls(Reader.load(model.path, device, precision))
+        return cls(Reader.load(whole_folder(path, "model", "heads.safetensors"), device, precision))
 
     @overload
     def describe(

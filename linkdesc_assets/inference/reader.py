@@ -95,7 +95,7 @@ class Reader:
 
     @classmethod
     def load(cls, folder: Path, device: str | None = None, precision: str = "auto") -> Self:
-        place = torch.device(device) if device else pick_device()
+        place = pick_device(device)
         return cls(
             Student.load(folder, place, pick_precision(precision, place)),
             Articles.load(folder, place),

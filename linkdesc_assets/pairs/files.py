@@ -9,10 +9,8 @@ from typing import IO, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linkdesc_assets.archives import DAMAGE, is_archive, members
-from linkdesc_assets.cores import cores
+from linkdesc_assets.archives import DAMAGE, streams
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.compression import open_dump
 
 BLOCK = 1 << 22  # bytes
 _DUMP = re.compile(r"((?:[a-z-]+_)?(?:sentences|links))(?:\.[ct]sv)?(\.tar)?(\.bz2|\.gz)?")
@@ -52,21 +50,13 @@ def tables(file: Path) -> Iterator[tuple[Path, Iterator[tuple[str, list[pa.Array
     """The file, or each table in an archive, with its blocks as a table's name and columns."""
     found = False
     try:
-        for path, stream in _members(file):
+        for path, stream in streams(file, lambda name: _MEMBER.fullmatch(name.name)):
             found = True
             yield path, _blocks(path, stream)
     except DAMAGE as error:
         raise _damaged(str(file), error) from error
     if not found:
         raise LinkdescError(f"{file}: holds no .txt, .tsv or .csv file")
-
-
-def _members(file: Path) -> Iterator[tuple[Path, IO[bytes]]]:
-    if is_archive(file):
-        yield from members(file, lambda name: _MEMBER.fullmatch(name.name))
-        return
-    with open_dump(file, cores()) as stream:
-        yield file, stream
 
 
 def _blocks(path: Path, stream: IO[bytes]) -> Iterator[tuple[str, list[pa.Array]]]:

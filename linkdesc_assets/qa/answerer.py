@@ -14,7 +14,7 @@ from linkdesc_assets.qa.ensemble import Ensemble
 from linkdesc_assets.qa.pages import Span, TextPage, text_page
 from linkdesc_assets.qa.scoring import Thresholds
 from linkdesc_assets.spans import checked
-from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.store.artifacts import whole_folder
 from linkdesc_assets.wiki.lookup import article_text
 
 if TYPE_CHECKING:
@@ -59,11 +59,9 @@ class Answerer:
         precision: str = "auto",
     ) -> Self:
         """With a `describer`, a short answer has its words and article. `articles` is a language's built articles."""
-        model = find(Path(path).expanduser())
-        if not model or FILE not in model.manifest.files:
-            raise LinkdescError(f"{path} is not a linkdesc answerer, or some of its files are missing or cut short")
-        facts = json.loads((model.path / FILE).read_bytes())
-        folders = [model.path / name for name in facts["models"]]
+        folder = whole_folder(path, "answerer", FILE)
+        facts = json.loads((folder / FILE).read_bytes())
+        folders = [folder / name for name in facts["models"]]
         ensemble = Ensemble.load(folders, facts["tokens"], facts["shortlist"], device, precision)
         return cls(ensemble, Thresholds(**facts["thresholds"]), describer, Path(articles) if articles else None)
 

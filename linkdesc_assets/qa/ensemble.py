@@ -44,8 +44,8 @@ class Ensemble:
     def load(
         cls, folders: Sequence[Path], tokens: int, shortlist: int, device: str | None = None, precision: str = "auto"
     ) -> Self:
-        place = torch.device(device) if device else pick_device()
-        members = [Member.load(folder, place, pick_precision(precision, place)) for folder in folders]
+        precision = pick_precision(precision, place := pick_device(device))
+        members = [Member.load(folder, place, precision) for folder in folders]
         return cls(members, Passages(load_tokenizer(folders[0]), min(tokens, members[0].encoder.limit)), shortlist)
 
     def guesses(self, questions: Iterable[Asked]) -> Iterator[Guess]:

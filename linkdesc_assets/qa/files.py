@@ -9,11 +9,10 @@ from typing import IO, Any
 import ijson
 import orjson
 
-from linkdesc_assets.archives import DAMAGE, is_archive, members
+from linkdesc_assets.archives import DAMAGE, streams
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.qa.examples import Annotation, Example
 from linkdesc_assets.qa.pages import Span, text_page
-from linkdesc_assets.wiki.compression import open_dump
 
 LONGEST_LINE = 100_000_000  # bytes; the longest pages, in the original form, take a few million
 _TELLING = ("data", "question_text", "document_text", "annotations")
@@ -23,12 +22,8 @@ _FAULTS: tuple[Any, ...] = (*DAMAGE, ijson.JSONError, KeyError, TypeError, Attri
 def read_examples(path: Path) -> Iterator[Example]:
     """A file's, or those of an archive's JSON files. The content says which form one has, and whether it is packed."""
     try:
-        if is_archive(path):
-            for member, stream in members(path, lambda name: ".json" in name.name.lower() and name.name[0] != "."):
-                yield from _read(member, stream)
-        else:
-            with open_dump(path) as stream:
-                yield from _read(path, stream)
+        for member, stream in streams(path, lambda name: ".json" in name.name.lower() and name.name[0] != "."):
+            yield from _read(member, stream)
     except DAMAGE as error:
         raise LinkdescError(f"{path}: cannot be read: {error}") from None
 

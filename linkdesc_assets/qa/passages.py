@@ -27,7 +27,7 @@ class Passage(NamedTuple):
     def pieces_of(self, span: Span) -> tuple[int, int] | None:
         """The first and the last piece of some words, if all are here."""
         first, end = np.searchsorted(self.words, span).tolist()
-        cut = (span[0] < self.words[0] and not first) or (span[1] > self.words[-1] + 1 and end == len(self.words))
+        cut = span[0] < self.words[0] or span[1] > self.words[-1] + 1
         return None if cut or first == end else (first, end - 1)
 
     def span_of(self, first: int, last: int) -> Span:

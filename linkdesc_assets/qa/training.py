@@ -32,7 +32,10 @@ VALIDATIONS = 4
 class Plan(NamedTuple):
     lessons: Sequence[Lesson]
     requests: list[Request]
-    size: int
+
+    @property
+    def size(self) -> int:
+        return len(self.lessons)
 
     @classmethod
     def of(cls, lessons: Sequence[Lesson]) -> "Plan":
@@ -40,7 +43,7 @@ class Plan(NamedTuple):
             Request(own.passage.ids.tolist(), [range(place, place + 1) for place in places_of(own.passage)])
             for own in lessons
         ]
-        return cls(lessons, requests, len(lessons))
+        return cls(lessons, requests)
 
 
 class Outcome(NamedTuple):

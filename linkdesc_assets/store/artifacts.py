@@ -108,6 +108,14 @@ def find(path: Path, *, even_damaged: bool = False) -> Artifact | None:
     return artifact if even_damaged or not artifact.damaged() else None
 
 
+def whole_folder(path: str | os.PathLike[str], kind: str, holding: str) -> Path:
+    """The folder of an artifact that a user names. Its kind is known by a file that it holds."""
+    artifact = find(Path(path).expanduser())
+    if not artifact or holding not in artifact.manifest.files:
+        raise LinkdescError(f"{path} is not a linkdesc {kind}, or some of its files are missing or cut short")
+    return artifact.path
+
+
 @dataclass(frozen=True)
 class Recipe:
     """An artifact's place and inputs, and `write`, which fills an empty folder and returns the artifact's info."""
