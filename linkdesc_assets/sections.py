@@ -60,6 +60,12 @@ def _variable(name: str) -> str:
     return name
 
 
+def _contact(contact: str) -> str:
+    if not re.fullmatch(r"[ -~]*", contact := contact.strip()):
+        raise ValueError("give an email address or a web page, on one line and in ASCII")
+    return contact
+
+
 def _time_of_day(value: Any) -> time:
     if not (match := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(value))):
         raise ValueError(f'{value} is not a time of day such as "02:30"')
@@ -74,6 +80,7 @@ Paths = Annotated[
 ]
 ModelName = Annotated[str, AfterValidator(_folder_or_name)]
 Language = Annotated[str, AfterValidator(_language)]
+Contact = Annotated[str, AfterValidator(_contact)]
 Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Annotated[Literal["auto", "bf16", "fp32"], LOWER]
@@ -200,6 +207,7 @@ class QaSettings(Table):
 
 class ExecutionSettings(Table):
     executor: Annotated[Literal["multiprocess", "celery"], LOWER] = "multiprocess"
+    device: Annotated[Literal["auto", "cpu", "cuda"], LOWER] = "auto"
     gpus: Annotated[int, Field(ge=1, le=64)] = 1
     machines: Annotated[int, Field(ge=1, le=15)] = 1
     nightly: TimeOfDay | None = None

@@ -20,6 +20,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.presets import PMI_RECIPE, PRESETS
 from linkdesc_assets.sections import (
     ConceptSettings,
+    Contact,
     DatasetSettings,
     Date,
     DescriptionSettings,
@@ -46,6 +47,7 @@ class Settings(Table):
     preset: str = "cpu"
     languages: list[Language] = ["en"]
     mirror: str = "https://dumps.wikimedia.org"
+    contact: Contact = ""
     snapshot: Date | None = None
     sitelinks_snapshot: Date | None = None
     files: dict[Language, Paths] = {}

@@ -51,6 +51,8 @@ def test_a_file_as_windows_saves_it_reads_the_same(load):
         ('[experiments.x]\ntargets = "pairs"', "needs sentence pairs"),
         ('[experiments.x]\nloss = "bce"\ntemperature = 2', "temperature applies to the loss kl"),
         ('[wandb]\nprofile = "work"', "no .wandb.profiles.work"),
+        ('[execution]\ndevice = "tpu"', "execution.device"),
+        ('contact = "a\\nb"', "contact: give an email address"),
         ("preset = ", "at end of document"),
     ],
 )
@@ -82,3 +84,7 @@ def test_every_key_is_documented(load):
     values = load('[qa]\ntrain = "a"').model_dump(exclude={"experiments"})
     keys = [key for name, value in values.items() for key in (value if value and isinstance(value, dict) else [name])]
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+def test_the_device_is_read_in_any_case(load):
+    assert [load(text).execution.device for text in ("", '[execution]\ndevice = "CUDA"')] == ["auto", "cuda"]

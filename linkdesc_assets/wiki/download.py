@@ -10,9 +10,12 @@ from typing import TYPE_CHECKING
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.wiki.mirror import Snapshot
+from linkdesc_assets.wiki.receipts import receipts_in
 
 if TYPE_CHECKING:
     from linkdesc_assets.wiki.transfer import Transfer
+
+_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,16 @@ def fetch(snapshot: Snapshot, folder: Path, max_pages: int | None = None) -> lis
 def bytes_to_download(snapshot: Snapshot, folder: Path) -> int:
     """What `fetch` has left to download: an upper bound under `max_pages`."""
     return sum(transfer.missing_bytes() for transfer in _transfers(snapshot, folder))
+
+
+def downloaded_files(folder: Path) -> list[Path]:
+    """Return the files under a folder of downloads that receipts prove linkdesc wrote. No symbolic link is followed."""
+    if folder.is_symlink() or not folder.is_dir():
+        return []
+    files = list(dict.fromkeys(path for receipt in receipts_in(folder) for path in receipt.written()))
+    if files and (lock := folder / _LOCK).is_file() and not lock.is_symlink() and not lock.stat().st_size:
+        files.append(lock)
+    return files + [path for child in sorted(folder.iterdir()) for path in downloaded_files(child)]
 
 
 def _verify(snapshot: Snapshot) -> list[Fetched]:
@@ -66,7 +79,7 @@ def _download(snapshot: Snapshot, folder: Path, max_pages: int | None) -> list[F
     from linkdesc_assets.progress import progress
 
     transfers = _transfers(snapshot, folder)
-    with FileLock(_place(snapshot, folder) / ".lock"):
+    with FileLock(_place(snapshot, folder) / _LOCK):
         total = bytes_to_download(snapshot, folder) if max_pages is None else None
         with progress(desc=f"downloading {snapshot.wiki}", total=total, unit="B", unit_scale=True) as bar:
             if max_pages is None:

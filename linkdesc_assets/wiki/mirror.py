@@ -31,11 +31,8 @@ class DumpFile:
     checksum: str
 
     def matches(self, path: Path) -> bool:
-        algorithm, _, digest = self.checksum.partition(":")
-        if algorithm == "stat":
-            return stamp(path) == self.checksum
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, algorithm).hexdigest() == digest
+        algorithm = self.checksum.partition(":")[0]
+        return self.checksum == (stamp(path) if algorithm == "stat" else checksum_of(path, algorithm))
 
 
 @dataclass(frozen=True)
@@ -112,6 +109,12 @@ def stamp(path: Path) -> str:
     """Changes when a file is written."""
     status = path.stat()
     return f"stat:{status.st_size}-{status.st_mtime_ns}"
+
+
+def checksum_of(path: Path, algorithm: str) -> str:
+    """Return a file's checksum, such as `sha1:…`."""
+    with path.open("rb") as file:
+        return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
 
 
 def _find(address: str, wiki: str, date: str | None, layouts: list[_Layout], what: str) -> Snapshot:

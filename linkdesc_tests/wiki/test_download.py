@@ -1,5 +1,6 @@
 import base64
 import bz2
+import shutil
 import subprocess
 import sys
 import time
@@ -10,7 +11,7 @@ import pytest
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.wiki import server as client
-from linkdesc_assets.wiki.download import Fetched, bytes_to_download, fetch
+from linkdesc_assets.wiki.download import Fetched, bytes_to_download, downloaded_files, fetch
 from linkdesc_assets.wiki.mirror import find_pages, own_files
 from linkdesc_tests.wiki.mirrors import dump, pack, serve, write_export, write_legacy
 
@@ -197,3 +198,22 @@ def test_credentials_are_sent_and_never_shown(server, data):
             find_pages(mistake, "fr", None)
         shown += traceback.format_exception(failure.value)
     assert not [text for text in shown if "cret" in text or "someone" in text]
+
+
+def test_only_what_linkdesc_wrote_counts_as_downloaded(server, data, large, tmp_path):
+    fetch(publish(server, large), data, max_pages=310)
+    folder = data / "enwiki" / DATE
+    written = set(folder.iterdir())
+    for name in "notes.txt", "mine.xml.bz2", "mine.0123abcd.part", "mine.0123abcd.json":
+        (folder / name).write_text('{"mine": 1}')
+    elsewhere = shutil.copytree(folder, tmp_path / "elsewhere", copy_function=shutil.copy)
+    (data / "enwiki" / "2026-01-01").symlink_to(elsewhere)
+    assert set(downloaded_files(data / "enwiki")) == set(downloaded_files(folder)) == written
+    assert downloaded_files(data / "enwiki" / "2026-01-01") == downloaded_files(data / "frwiki") == []
+    whole = folder / f"enwiki-{DATE}-p1p300.xml.bz2"
+    assert elsewhere / whole.name in downloaded_files(elsewhere)
+    whole.write_bytes(bytes(whole.stat().st_size))
+    assert set(downloaded_files(folder)) == written - {whole}
+    whole.unlink()
+    whole.symlink_to(elsewhere / whole.name)
+    assert set(downloaded_files(folder)) == written - {whole}
