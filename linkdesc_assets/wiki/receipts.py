@@ -61,7 +61,8 @@ class Receipt:
         """Yield the files that this receipt proves to be linkdesc's, and itself last."""
         entries = self.read()
         cut = re.compile(re.escape(Path(self._stem).name) + r"\.first-\d+\.xml\.bz2")
-        names = [name for name in entries if name == self.file.name or cut.fullmatch(name)]
+        stamped = (name for name, value in entries.items() if re.fullmatch(r"stat:\d+-\d+", str(value)))
+        names = [name for name in stamped if name == self.file.name or cut.fullmatch(name)]
         if not entries or entries.keys() - {*names, "articles", "digests"}:
             return
         for path in map(self.file.with_name, names):
