@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from linkdesc_assets import sample
 from linkdesc_assets.settings import load_settings
@@ -40,9 +41,26 @@ def shared():
     return folder
 
 
+def made_once(tmp_path_factory, name, fill):
+    """Return a folder that `fill` has filled, once for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(folder.with_suffix(".lock")):
+        if not (done := folder.with_suffix(".done")).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fill(folder)
+            done.touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """An XLM-R with two small layers of random weights, and a vocabulary of the sample's words and letters."""
+    return made_once(tmp_path_factory, "tiny", save_tiny_model)
+
+
+def save_tiny_model(folder):
     import re
     from collections import Counter
 
@@ -66,10 +84,8 @@ def tiny_model(tmp_path_factory):
     network = XLMRobertaForMaskedLM(config)
     network.roberta.embeddings.position_embeddings.weight.data *= 0.1
     network.roberta.embeddings.token_type_embeddings.weight.data *= 0
-    folder = tmp_path_factory.mktemp("tiny")
     network.save_pretrained(folder)
     XLMRobertaTokenizer(vocab=pieces).save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture(scope="session")
@@ -177,9 +193,15 @@ def empty(tmp_path):
 @pytest.fixture(scope="session")
 def built(tmp_path_factory, tiny_model):
     """The sample, built through the command line. Tests that change anything use `project`."""
-    project = Project(tmp_path_factory.mktemp("built"))
-    project.config.write_text(SETTINGS.format(model=tiny_model))
-    project.first_build = project.build()
+
+    def build(folder):
+        Project(folder).config.write_text(SETTINGS.format(model=tiny_model))
+        folder.with_suffix(".json").write_text(json.dumps(Project(folder).build()))
+
+    original = made_once(tmp_path_factory, "original", build)
+    # Each worker reads a copy: opening Dagster's history writes files, which another worker may be copying or counting.
+    project = Project(shutil.copytree(original, tmp_path_factory.mktemp("built") / "copy", symlinks=True))
+    project.first_build = json.loads(original.with_suffix(".json").read_text())
     return project
 
 
