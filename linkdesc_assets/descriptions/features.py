@@ -91,7 +91,7 @@ class Features:
             pq.write_table(TEACHER_CACHE.empty_table(), nothing := Path(folder, "nothing.parquet"))
             with database(scratch, self.workers, keyed=[keyed]) as db:
                 shards = self.cache.shards(self.settings.precision) or [nothing]
-                db.read_parquet(list(map(str, shards)), filename=True).create_view("stored")
+                db.read_parquet(list(map(str, shards)), filename=True, hive_partitioning=False).create_view("stored")
                 yield db
 
 
