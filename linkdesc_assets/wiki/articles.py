@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
     from linkdesc_assets.wiki.chunks import Chunk
 
-VERSION = 2  # raise it when the same dump would give other tables
+VERSION = 3  # raise it when the same dump would give other tables
+MOST_UNKNOWN_TEMPLATES = 30
 
 
 class _Batch(NamedTuple):
@@ -26,6 +27,7 @@ class _Batch(NamedTuple):
     pages: pa.Table
     counts: Counter[str]
     dropped: Counter[str]
+    unknown_templates: Counter[str]
 
 
 def write_articles(
@@ -33,13 +35,16 @@ def write_articles(
 ) -> dict[str, Any]:
     """Writes `paragraphs-*.parquet` and `pages-*.parquet` into the empty folder `out`, and returns counts.
 
-    It stops after `max_pages` articles. The bytes written do not depend on `workers`.
+    It stops before the article that would exceed `max_pages`, and then `cut` names the last article read and its file.
+    `unknown_templates` has the commonest ones that left a hole in prose, if any did. The bytes written do not depend on
+    `workers`.
     """
     from linkdesc_assets.store.schemas import PAGES, PARAGRAPHS
     from linkdesc_assets.wiki.pages import map_chunks
     from linkdesc_assets.wiki.tables import ShardWriter
 
     counts, dropped = Counter(articles=0, redirects=0, paragraphs=0, links=0), Counter[str]()
+    unknown, last_read, is_cut = Counter[str](), {}, False
     with (
         closing(ShardWriter(out, "paragraphs", PARAGRAPHS)) as paragraphs,
         closing(ShardWriter(out, "pages", PAGES)) as pages,
@@ -47,24 +52,32 @@ def write_articles(
         progress(desc=f"articles[{language}]", unit=" articles", total=max_pages) as bar,
     ):
         for chunk, batch in batches:
-            is_last = max_pages is not None and counts["articles"] + batch.counts["articles"] >= max_pages
-            if max_pages is not None and is_last:
-                batch = _read_batch(chunk, max_pages - counts["articles"])
+            if max_pages is not None and counts["articles"] + batch.counts["articles"] > max_pages:
+                batch, is_cut = _read_batch(chunk, max_pages - counts["articles"]), True
+            if batch.counts["articles"]:
+                last_read = {"file": chunk.path.name, "after": batch.paragraphs["title"][-1].as_py()}
             paragraphs.write(batch.paragraphs)
             pages.write(batch.pages)
             counts.update(batch.counts)
             dropped.update(batch.dropped)
+            unknown.update(batch.unknown_templates)
             bar.update(batch.counts["articles"])
-            if is_last:
+            if is_cut:
                 break
-    return {**counts, "dropped": dict(sorted(dropped.items()))}
+    result: dict[str, Any] = {**counts, "dropped": dict(sorted(dropped.items()))}
+    if unknown:
+        result["unknown_templates"] = dict(unknown.most_common(MOST_UNKNOWN_TEMPLATES))
+    if is_cut:
+        result["cut"] = last_read
+    return result
 
 
 def _read_batch(chunk: Chunk, max_articles: int | None = None) -> _Batch:
     from linkdesc_assets.wiki.pages import read_pages
     from linkdesc_assets.wiki.tables import page_table, paragraph_table
 
-    pages, dropped = read_pages(chunk, max_articles)
+    unknown = Counter[str]()
+    pages, dropped = read_pages(chunk, max_articles, unknown)
     paragraphs = paragraph_table(pages)
     counts = Counter(
         articles=sum(page.prose is not None for page in pages),
@@ -72,4 +85,4 @@ def _read_batch(chunk: Chunk, max_articles: int | None = None) -> _Batch:
         paragraphs=len(paragraphs),
         links=sum(len(page.prose.targets) for page in pages if page.prose),
     )
-    return _Batch(paragraphs, page_table(pages), counts, dropped)
+    return _Batch(paragraphs, page_table(pages), counts, dropped, unknown)

@@ -98,4 +98,5 @@ def _read_site(root: Any, language: str | None) -> Site:
         tuple(
             (int(key), element.text) for key, element in zip(keys, named, strict=True) if re.fullmatch(r"-?\d+", key)
         ),
+        root.findtext("{*}siteinfo/{*}case", "").strip(),
     )

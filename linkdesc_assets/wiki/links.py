@@ -17,7 +17,8 @@ unwrap_external = rewrite(
 )
 
 
-def _prefix(names: Iterable[str]) -> str:
+def namespace_prefix(names: Iterable[str]) -> str:
+    """Return a pattern for any of these names and the colon after it."""
     literals = (re.escape(name).replace("\\ ", " ") for name in sorted(names))
     return rf"(?=[^\[\]|:\n]{{1,80}}+:){any_name(literals)}[ _]*+:"
 
@@ -25,16 +26,21 @@ def _prefix(names: Iterable[str]) -> str:
 def hidden_link_remover(language: Language) -> Pass:
     """A pass that removes images with their captions, categories and links to other languages."""
     link = nested(r"\[\[", _CAPTION, r"\]\]", depth=4)
-    return rewrite(rf"(?=\[\[[ _]*+{_prefix(language.hidden_prefixes)}) (?:{link}|\[\[.*+)", GAP)
+    return rewrite(rf"(?=\[\[[ _]*+{namespace_prefix(language.hidden_prefixes)}) (?:{link}|\[\[.*+)", GAP)
 
 
 def link_marker(language: Language) -> Pass:
-    """A pass that marks each link to an article, with its trail in the anchor, and leaves the words of other links."""
+    """Return a pass that marks each link to an article, and leaves the words of other links.
+
+    The letters that the language joins to a link, before it and after it, become part of the anchor.
+    """
+    prefix = f"(?<![{language.link_prefix}])[{language.link_prefix}]++|" if language.link_prefix else ""
     trail = f"[{language.trail}]*+" if language.trail else ""
+    elsewhere = rf"[ _]*+(?:\#|{namespace_prefix(language.other_prefixes)})"
     return rewrite(
-        rf"""\[\[ [ ]*+ :?+
-        (?: (?![ _]*+(?:\#|{_prefix(language.other_prefixes)})) (?={_TARGET}++[|\]]) () )?+  # 1: leads to an article
+        rf"""({prefix}) \[\[ [ ]*+ :?+
+        (?: (?!{elsewhere}) (?={_TARGET}++[|\]]) () )?+  # 2: leads to an article
         ([^\[\]|\n]*+) (?: \| (?:(?=\]\])|({_WORDS})) )?+ \]\] ({trail})""",
-        f"${{1:+{LINK}$2{ANCHOR}}}${{3:-$2}}$4${{1:+{END}}}",
+        f"${{2:+{LINK}$3{ANCHOR}}}$1${{4:-$3}}$5${{2:+{END}}}",
         unicode=True,
     )

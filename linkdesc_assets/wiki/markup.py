@@ -14,6 +14,8 @@ import pcre2
 LINK, ANCHOR, END = "\x01", "\x02", "\x03"  # a link is LINK target ANCHOR words END
 GAP = "\x04"  # something was removed here, so the punctuation around it may need mending
 SEAM = "\x05"  # shows nothing, but keeps its neighbours from joining into markup
+NAME = "\x06"  # stands on both sides of a removed template's name, until the names are counted
+NAMED = f"{NAME}[^{NAME}]*+{NAME}"
 
 Pass = Callable[[bytes], bytes]
 

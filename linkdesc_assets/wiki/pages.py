@@ -12,14 +12,14 @@ from lxml import etree
 
 from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.wiki.chunks import Chunk, read_chunks
-from linkdesc_assets.wiki.languages import Site, language_of
+from linkdesc_assets.wiki.languages import Language, Site, language_of
 from linkdesc_assets.wiki.titles import normalize_title
 from linkdesc_assets.wiki.wikitext import Prose, parser_for
 
 T = TypeVar("T")
 
 # Old schemas do not give a redirect's target, or even mark it, and the keyword differs by language.
-_REDIRECT = re.compile(rb"\s*+#(?:[A-Z\x80-\xff]{2,60}+|(?i:redirect))\s*+:?\s*+\[\[([^\[\]|\n]++)")
+_REDIRECT = re.compile(rb"\s*+(?:#|\xef\xbc\x83)([^\s:\[]{2,60}+)\s*+:?\s*+\[\[([^\[\]|\n]++)")
 
 
 class Page(NamedTuple):
@@ -31,16 +31,23 @@ class Page(NamedTuple):
     prose: Prose | None = None
 
 
-def read_pages(chunk: Chunk, max_articles: int | None = None) -> tuple[list[Page], Counter[str]]:
-    """A chunk's pages, and how many gave no article or redirect, by reason."""
+def read_pages(
+    chunk: Chunk, max_articles: int | None = None, unknown_templates: Counter[str] | None = None
+) -> tuple[list[Page], Counter[str]]:
+    """Return a chunk's pages, and how many gave no article or redirect, by reason.
+
+    It stops before the article that would exceed `max_articles`. The articles' unknown templates are counted into
+    `unknown_templates`.
+    """
     pages, dropped, articles = [], Counter[str](), 0
     for element in chunk.elements().iterchildren("page"):
-        if articles == max_articles:
-            break
-        page, reason = _read_page(element, chunk.site)
+        page, reason = _read_page(element, chunk.site, None if articles == max_articles else unknown_templates)
+        if page and page.prose:
+            if articles == max_articles:
+                break
+            articles += 1
         if page:
             pages.append(page)
-            articles += page.prose is not None
         if reason:
             dropped[reason] += 1
     return pages, dropped
@@ -65,19 +72,20 @@ def map_chunks(
         yield from ((chunk, future.result()) for chunk, future in running)
 
 
-def _read_page(element: Any, site: Site) -> tuple[Page | None, str | None]:
+def _read_page(element: Any, site: Site, unknown_templates: Counter[str] | None) -> tuple[Page | None, str | None]:
     fields = {child.tag: child for child in element}  # of several revisions, the last is the newest
     title = element.findtext("title", "").strip()
     if not title:
         return None, "no title"
     if not _is_main_namespace(title, element.findtext("ns"), site):
         return None, "other namespace"
-    if "redirect" in fields and (target := normalize_title(fields["redirect"].get("title", ""))):
+    language, marked = language_of(site), "redirect" in fields
+    if marked and (target := normalize_title(fields["redirect"].get("title", ""), language.first_letter)):
         return Page(title, redirect=target), None
     revision = fields.get("revision")
     text = None if revision is None else revision.find("text")
     wikitext = b"" if text is None else etree.tostring(text, method="text", encoding="utf-8", with_tail=False)
-    if (redirect := _REDIRECT.match(wikitext)) and (target := normalize_title(redirect[1].decode())):
+    if target := _redirect_target(wikitext, language, marked):
         return Page(title, redirect=target), None
     if revision is None or not wikitext:
         return Page(title), "no text"
@@ -85,12 +93,22 @@ def _read_page(element: Any, site: Site) -> tuple[Page | None, str | None]:
         return None, "not wikitext"
     parser = parser_for(site)
     try:
-        prose = parser.parse(wikitext)
+        prose = parser.parse(wikitext.replace(b"{{PAGENAME}}", title.encode()), unknown_templates)
     except pcre2.LibraryError:  # a limit of the pattern engine
         return Page(title), "unparsable"
     if prose is None:
         return Page(title, disambiguation=True), "disambiguation"
     return (Page(title, prose=prose), None) if prose.text else (Page(title), "no prose")
+
+
+def _redirect_target(wikitext: bytes, language: Language, marked: bool) -> str:
+    """Return the title that the text redirects to, or nothing. A numbered list starts with # too."""
+    match = _REDIRECT.match(wikitext)
+    if not match:
+        return ""
+    keyword = match[1].decode()
+    is_keyword = keyword.lower() in language.redirect_keywords or (keyword.isupper() and b"\n#" not in wikitext)
+    return normalize_title(match[2].decode(), language.first_letter) if marked or is_keyword else ""
 
 
 def _is_main_namespace(title: str, number: str | None, site: Site) -> bool:

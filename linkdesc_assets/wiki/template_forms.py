@@ -52,6 +52,7 @@ FUNCTIONS: dict[str, Callable[[Sequence[str]], str]] = {
     "as_of": lambda arguments: "As of" if arguments[0].lower() == "as of" else "as of",  # the name, or the flag lc
     "unit": lambda arguments: _UNITS.get(arguments[0], arguments[0]),
     "first_word": lambda arguments: arguments[0].split()[0].lower(),
+    "year": lambda arguments: arguments[0].removesuffix("年") + "年",
     "ordinal": lambda arguments: "er" if arguments[0] == "I" else "e",
     "accidental": lambda arguments: _ACCIDENTALS.get(arguments[0], ""),
 }

@@ -1,12 +1,15 @@
 """Templates: those in templates.toml keep their words, and the rest leave a gap."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from linkdesc_assets.wiki.languages import Language
-from linkdesc_assets.wiki.markup import GAP, SEAM, any_name, compile_pattern, nested, rewrite
+from linkdesc_assets.wiki.links import namespace_prefix
+from linkdesc_assets.wiki.markup import GAP, NAME, NAMED, SEAM, any_name, compile_pattern, nested, rewrite
 from linkdesc_assets.wiki.template_forms import FUNCTIONS, month, number
+from linkdesc_assets.wiki.titles import capital
 
 _FILLER = r"[^{}]++|\{(?!\{)|\}(?!\})"
 _PARAMETER = r"\{\{\{[^{}]*+\}\}\}"
@@ -15,6 +18,11 @@ _INNERMOST = re.compile(rf"\{{\{{((?:{_FILLER})*+)\}}\}}".encode())
 _INLINE_DEPTH = 6
 _KEY = re.compile(r"([^=\[<]++)=")
 _PIPED_LINK = re.compile(r"\[\[[^\[\]|]*+\|")
+# Names on a line of prose: not in a list, table or heading, and not on a line with nothing but templates.
+_NAMES_IN_PROSE = compile_pattern(
+    rf"\n (?:[ \t{GAP}{SEAM}]++|{NAMED})*+ (?:[*\#:;|!=].*+|$) (*SKIP)(*FAIL) | {NAME}([^{NAME}]*+){NAME}"
+)
+drop_names = rewrite(NAMED, "")
 
 Arguments = dict[str, str]
 Form = Callable[[Arguments], str]
@@ -25,7 +33,12 @@ class Templates:
 
     def __init__(self, language: Language) -> None:
         inline = any_name(name for name, form in language.templates.items() if form)
-        self.drop_others = rewrite(rf"{_PARAMETER} | (?!\{{\{{\s*+{inline}[\s{GAP}]*+[|:}}]) {_TEMPLATE}", GAP)
+        self.drop_namespace = rewrite(rf"\{{\{{\s*+{namespace_prefix(language.template_prefixes)}", "{{")
+        self.drop_others = rewrite(
+            rf"""{_PARAMETER} | (?=\{{\{{) (?!\{{\{{\s*+{inline}[\s{GAP}]*+[|:}}])
+                (?=\{{\{{([^\n|:{{}}\[\]<>{GAP}{SEAM}]{{1,100}}+)[|:}}]|) {_TEMPLATE}""",
+            f"{GAP}${{1:+{NAME}$1{NAME}}}",
+        )
         self._names = compile_pattern(any_name(f"({name})" for name in language.templates))
         self._forms = list(language.templates.values())
         self._functions = FUNCTIONS | {
@@ -34,6 +47,11 @@ class Templates:
         }
         self._form_of = lru_cache(maxsize=4096)(self._find_form)
         self._render = lru_cache(maxsize=4096)(self._render_call)
+        self._unknown_name = lru_cache(maxsize=4096)(self._name_if_unknown)
+
+    def count_unknown(self, text: bytes, counts: Counter[str]) -> None:
+        """Count the templates that `drop_others` took out of prose, and that templates.toml does not list."""
+        counts.update(filter(None, map(self._unknown_name, _NAMES_IN_PROSE.findall(text))))
 
     def expand(self, text: bytes) -> bytes:
         """Replaces the templates that `drop_others` left by their words, from the inside out."""
@@ -42,6 +60,10 @@ class Templates:
             if not count:
                 break
         return text
+
+    def _name_if_unknown(self, written: bytes) -> str:
+        name = " ".join(written.decode().replace("_", " ").split())
+        return "" if self._names.fullmatch(name.encode()) else name and capital(name[0]) + name[1:]
 
     def _render_call(self, call: bytes) -> bytes:
         name, arguments = _read_call(call.decode())

@@ -3,12 +3,13 @@
 import html
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 from html.entities import html5
 from urllib.parse import unquote
 
 _ENTITY = re.compile(r"&(#[0-9]{1,8};|#[xX][0-9a-fA-F]{1,8};|[A-Za-z][A-Za-z0-9]{1,31};)")
-_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069\u061c]")
 # Georgian, Roman numerals and circled letters have capitals in Unicode, but not in MediaWiki.
 _WITHOUT_CAPITAL = re.compile("[\u10d0-\u10ff\u2170-\u217f\u24d0-\u24e9]")
 
@@ -18,8 +19,23 @@ def decode_entities(text: str) -> str:
     return _ENTITY.sub(lambda m: html.unescape(m[0]) if m[1][0] == "#" else html5.get(m[1], m[0]), text)
 
 
-def normalize_title(raw: str) -> str:
-    """The title that a link target names: `new_york#Parks` gives `New york`. Empty when it names the page itself."""
+@cache
+def capital(letter: str) -> str:
+    """Return the letter as MediaWiki writes it at the start of a title."""
+    upper = letter.title()
+    return letter if len(upper) > 1 or _WITHOUT_CAPITAL.match(letter) else upper
+
+
+def dotted_capital(letter: str) -> str:
+    """Return the letter's capital in Turkish and its like, where `i` keeps its dot."""
+    return "İ" if letter == "i" else capital(letter)
+
+
+def normalize_title(raw: str, first_letter: Callable[[str], str] = capital) -> str:
+    """Return the title that a link target names: `new_york#Parks` gives `New york`, and `#Parks` an empty one.
+
+    `first_letter` is the wiki's rule for a title's first character.
+    """
     if "%" in raw:
         raw = unquote(raw)
     if "&" in raw:
@@ -31,10 +47,4 @@ def normalize_title(raw: str) -> str:
     title = " ".join(raw.replace("_", " ").split())
     if ":" in title:
         title = title.removeprefix(":").lstrip()
-    return title and _capital(title[0]) + title[1:]
-
-
-@cache
-def _capital(letter: str) -> str:
-    capital = letter.title()
-    return letter if len(capital) > 1 or _WITHOUT_CAPITAL.match(letter) else capital
+    return title and first_letter(title[0]) + title[1:]

@@ -128,6 +128,39 @@ def test_max_pages_counts_articles(save, build, small_chunks, workers):
     out, counts = build(save(dump(page("R", "#REDIRECT [[A]]"), *numbered(100))), max_pages=23, workers=workers)
     assert (counts["articles"], counts["redirects"], counts["paragraphs"]) == (23, 1, 46)
     assert rows(out, "pages")[-1]["title"] == "Loom 22"
+    assert counts["cut"] == {"file": "dump", "after": "Loom 22"}
+
+
+@pytest.mark.parametrize(
+    ("max_pages", "cut"),
+    [(20, {"file": "a", "after": "Loom 19"}), (21, {"file": "b", "after": "Loom 20"}), (22, None), (None, None)],
+)
+def test_a_dump_is_cut_only_if_an_article_is_left(save, build, small_chunks, max_pages, cut):
+    pages, redirects = numbered(22), [page(f"R{n}", "#REDIRECT [[A]]") for n in range(30)]
+    files = save(dump(*pages[:20], *redirects), "a"), save(dump(*pages[20:], *redirects, page("S", "{{stub}}")), "b")
+    counts = build(*files, max_pages=max_pages)[1]
+    assert (counts.get("cut"), "cut" in counts) == (cut, bool(cut))
+    assert (counts["articles"], counts["redirects"]) == (max_pages or 22, 30 if cut else 60)
+
+
+def test_unknown_templates_of_the_articles_read_are_counted(save, build):
+    pages = [page(f"Loom {n}", f"It is {{{{size {n % 2}}}}} wide.{{{{sfn|a}}}}") for n in (1, 2, 4, 6)]
+    assert [*build(save(dump(*pages)), max_pages=3)[1]["unknown_templates"].items()] == [("Size 0", 2), ("Size 1", 1)]
+
+
+@pytest.mark.parametrize(("case", "title"), [("case-sensitive", "iPod"), ("first-letter", "IPod")])
+def test_titles_follow_the_case_of_the_dump(save, build, case, title):
+    pages = page("a", "An [[iPod]]."), page("b", "", head='<redirect title="iPod"/>'), page("c", "#REDIRECT [[iPod]]")
+    out, _ = build(save(dump(*pages).replace("<siteinfo>", f"<siteinfo><case>{case}</case>")))
+    assert rows(out, "paragraphs")[0]["links"][0]["target"] == title
+    assert [row["redirect"] for row in rows(out, "pages")] == [None, title, title]
+
+
+def test_a_numbered_list_is_no_redirect(save, build):
+    texts = "#纺[[纱]]\n\n{{PAGENAME}}很旧。", "#NASA [[a]]\n#ESA\n\nText.", "#重定向 [[布]]", "#YÖNLENDİRME [[B]]"
+    out, _ = build(save(dump(*(page("织机", text) for text in texts))))
+    assert [row["redirect"] for row in rows(out, "pages")] == [None, None, "布", "B"]
+    assert rows(out, "paragraphs")[0]["text"] == "织机很旧。"
 
 
 @pytest.mark.parametrize(
@@ -183,10 +216,10 @@ def test_a_bad_dump_is_refused_with_its_name_and_the_place(save, small_chunks, c
 
 
 def test_a_page_that_cannot_be_parsed_costs_only_itself(save, monkeypatch):
-    def parse(self, wikitext, parse=Parser.parse):
+    def parse(self, wikitext, unknown, parse=Parser.parse):
         if b" 1 " in wikitext:
             raise pcre2.LibraryError(-47)  # the limit on matching
-        return parse(self, wikitext)
+        return parse(self, wikitext, unknown)
 
     monkeypatch.setattr(Parser, "parse", parse)
     articles, counts = extracted(save(dump(*numbered(3))))

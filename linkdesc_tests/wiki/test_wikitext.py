@@ -14,8 +14,9 @@ def links_of(prose):
     return [[prose.text[start:end], target] for start, end, target in zip(*prose[1:], strict=True)]
 
 
-def test_public_cases(shared):
-    cases = [json.loads(line) for line in (shared / "cases/wikitext.jsonl").read_text("utf-8").splitlines()]
+@pytest.mark.parametrize("name", ["wikitext", "wikitext-scripts"])
+def test_public_cases(shared, name):
+    cases = [json.loads(line) for line in (shared / f"cases/{name}.jsonl").read_text("utf-8").splitlines()]
     assert cases
     for case in cases:
         prose = parse(case["wikitext"], case["language"])

@@ -3,6 +3,7 @@
 import random
 import re
 import time
+from collections import Counter
 
 import pytest
 import wikitextparser
@@ -57,12 +58,13 @@ MARKUP = r"""
     {{ }} { } {{{ [[ ]] [ ] | = '' ''' ' ( ) , ; : . # _ __ * - & < > -{ }- « » （ ） a é х 字 😀 1 %0A
     {{x}} {{nowrap| {{convert| {{date| {{frac| {{formatnum: {{lang| [[a| [[a]] [[File:a| [[de: [http://a
     <ref> </ref> <ref <!-- --> <nowiki> </nowiki> <math> </math> <table> </table> <b <br> <p> \pi
-    &nbsp; &#1; &#10; &#xD800; &amp; &#32;
+    &nbsp; &#1; &#10; &#xD800; &amp; &#32; 。 、 ، ： 「 」 ال zh-cn: => {{(!}} {{!)}} {{!-}} {{Template:
 """
 TOKENS = [*MARKUP.split(), " ", "\t", "\u00a0", "\u200e", "\n", "\n\n", "\n{|", "\n|}", "\n*", "\n=", "\n "]
+TOKENS += ["\n|-", "\n==See also==", "\u2067"]
 
 
-@pytest.mark.parametrize("language", ["en", "fr", "zh"])
+@pytest.mark.parametrize("language", ["en", "fr", "zh", "ar"])
 def test_any_markup_gives_clean_text_and_sound_spans(language):
     rng, parser = random.Random(language), parser_for(Site(language))
     for _ in range(4000):
@@ -76,13 +78,15 @@ def test_any_markup_gives_clean_text_and_sound_spans(language):
             assert target and anchor == anchor.strip() and "\n" not in anchor, repr(wikitext)
 
 
-@pytest.mark.parametrize("frame", ["a %s", "{{nowrap|[[a|b]] %s}}", "a (%s"])
-def test_time_is_linear(frame):
-    parser = parser_for(Site("en"))
+@pytest.mark.parametrize(
+    ("language", "frame"), [("en", "a %s"), ("en", "{{nowrap|[[a|b]] %s}}"), ("ar", "a (%s"), ("zh", "-{zh:%s}-")]
+)
+def test_time_is_linear(language, frame):
+    parser = parser_for(Site(language))
 
     def seconds(wikitext):
         start = time.thread_time()
-        parser.parse(wikitext.encode())
+        parser.parse(wikitext.encode(), Counter())
         return time.thread_time() - start
 
     for unit in [*TOKENS, "{{a {{b}} ", "[[File:a|[[b]]", "<ref>a<ref/>", "{{x}}, ", "(a: {{x}}", "[http://a [[b]]"]:
