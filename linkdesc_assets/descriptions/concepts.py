@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.sql import database
+from linkdesc_assets.store.sql import database, scan
 from linkdesc_assets.wiki.splits import define_split
 
 VERSION = 1
@@ -27,18 +27,18 @@ def write_concepts(
         db.execute("CREATE TABLE counts (language VARCHAR, item BIGINT, links BIGINT)")
         for language, files in paragraphs.items():
             db.execute(
-                """
+                f"""
                 INSERT INTO counts
-                WITH titles AS (SELECT title, item FROM read_parquet($titles)),
+                WITH titles AS (SELECT title, item FROM {scan([titles[language]])}),
                 targets AS (
                     SELECT target AS title, count(*) AS links FROM (
                         SELECT unnest(links).target AS target
-                        FROM read_parquet($files) LEFT JOIN titles USING (title) WHERE split_of(item, title) = 'train'
+                        FROM {scan(files)} LEFT JOIN titles USING (title) WHERE split_of(item, title) = 'train'
                     ) GROUP BY 1
                 )
                 SELECT $language, item, sum(links) FROM targets JOIN titles USING (title) GROUP BY item
                 """,
-                {"titles": str(titles[language]), "files": list(map(str, files)), "language": language},
+                {"language": language},
             )
         db.execute(
             """

@@ -11,6 +11,13 @@ import pyarrow as pa
 MEMORY_MB_A_THREAD = 500  # past this, DuckDB spills to disk
 
 
+def scan(files: Sequence[Path]) -> str:
+    """Return the SQL that reads exactly these Parquet files: no path is taken for a pattern or a partition."""
+    paths = (str(file).replace("'", "''") for file in files)
+    listed = ", ".join(f"{{filename: '{path}'}}" for path in paths)  # a bare string would be a pattern
+    return f"read_parquet([{listed}], hive_partitioning = false)"
+
+
 @contextmanager
 def database(scratch: Path, threads: int, **views: Sequence[Path] | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with one view for each table or list of Parquet files, which spills under `scratch`."""
@@ -26,6 +33,8 @@ def database(scratch: Path, threads: int, **views: Sequence[Path] | pa.Table) ->
             # md5, unlike DuckDB's own hash, is the same in every release.
             connection.execute("CREATE MACRO stable_hash(text) AS md5_number_lower(text)")
             for name, source in views.items():
-                in_memory = isinstance(source, pa.Table)
-                connection.register(name, source if in_memory else connection.read_parquet(list(map(str, source))))
+                if isinstance(source, pa.Table):
+                    connection.register(name, source)
+                else:
+                    connection.execute(f"CREATE TEMP VIEW {name} AS FROM {scan(source)}")
             yield connection

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.sections import DescriptionSettings, TrainingSettings
 from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS
-from linkdesc_assets.store.sql import database
+from linkdesc_assets.store.sql import database, scan
 from linkdesc_assets.student.examples import Pool, Row, rows_of
 
 MOST_A_CONCEPT = 64  # mentions held in memory
@@ -20,7 +20,7 @@ HELD_OUT_ROWS = 400  # that pick the checkpoint
 MENTIONS_OF_OTHERS = 10
 
 # A row is known by its place, so that sorting and joining never carry its text.
-_NUMBERED = "SELECT (file_index::BIGINT << 32) + file_row_number AS id, * FROM read_parquet($files)"
+_NUMBERED = "SELECT (file_index::BIGINT << 32) + file_row_number AS id, *"
 _LINKS = """
     SELECT id, language, page, span.item, span.item IN (FROM known) AS concept,
         lower(text[span.start + 1 : span."end"]) AS anchor, place,
@@ -34,14 +34,15 @@ class Corpus:
     """One split's dataset files, and the file of the concepts that a model is to know."""
 
     def __init__(self, files: Sequence[Path], concepts: Path, scratch: Path, workers: int) -> None:
-        self.files, self.concepts, self.scratch, self.workers = list(map(str, files)), concepts, scratch, workers
+        self.files, self.concepts, self.scratch, self.workers = files, concepts, scratch, workers
 
     def query(self, sql: str, **views: Sequence[Path] | pa.Table) -> pa.Table:
         """Run SQL that can read `numbered` (the rows), `links` (their spans with an item) and `known` (concepts)."""
         with database(self.scratch, self.workers, concepts=[self.concepts], **views) as db:
             db.execute("CREATE TABLE known AS SELECT item FROM concepts")
-            prefix = f"WITH numbered AS NOT MATERIALIZED ({_NUMBERED}), links AS NOT MATERIALIZED ({_LINKS})"
-            return db.sql(f"{prefix} FROM ({sql})", params={"files": self.files}).to_arrow_table()
+            numbered = f"{_NUMBERED} FROM {scan(self.files)}"
+            prefix = f"WITH numbered AS NOT MATERIALIZED ({numbered}), links AS NOT MATERIALIZED ({_LINKS})"
+            return db.sql(f"{prefix} FROM ({sql})").to_arrow_table()
 
     def sample(self, per_language: int, concepts_only: bool = False) -> list[Row]:
         """The same number of rows from each language, or all that it has."""

@@ -18,7 +18,7 @@ from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.progress import progress
 from linkdesc_assets.settings import DatasetSettings
 from linkdesc_assets.store.schemas import ROWS
-from linkdesc_assets.store.sql import database
+from linkdesc_assets.store.sql import database, scan
 from linkdesc_assets.wiki.splits import define_split
 from linkdesc_assets.windows import cut
 
@@ -46,11 +46,11 @@ def write_rows(
             define_split(db, settings.holdout)
             # For each file, what it needs of the title map: its pages in this split, and their links' targets.
             db.execute(
-                """
+                f"""
                 COPY (
                     WITH own AS (
                         SELECT file_index AS shard, title, links
-                        FROM read_parquet($files) LEFT JOIN titles USING (title) WHERE split_of(item, title) = $split
+                        FROM {scan(paragraphs)} LEFT JOIN titles USING (title) WHERE split_of(item, title) = $split
                     )
                     SELECT DISTINCT shard, title, true AS page, NULL AS item, false AS concept FROM own
                     UNION ALL
@@ -58,7 +58,7 @@ def write_rows(
                     FROM (SELECT DISTINCT shard, unnest(links).target AS title FROM own) JOIN titles USING (title)
                 ) TO $lookups (FORMAT parquet, PARTITION_BY shard)
                 """,
-                {"files": list(map(str, paragraphs)), "split": split, "lookups": str(lookups)},
+                {"split": split, "lookups": str(lookups)},
             )
         write = partial(_write_shard, lookups=lookups, out=out, language=language, settings=settings)
         jobs = list(enumerate(paragraphs))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.store.sql import database
+from linkdesc_assets.store.sql import database, scan
+from linkdesc_assets.wiki.title_variants import define_variants
 
-VERSION = 1
+VERSION = 2
 MOST_REDIRECTS = 4  # a longer chain, or a loop, leads nowhere
 
 
@@ -16,6 +17,7 @@ def write_title_map(
     """Write `titles.parquet`: every title that leads to an item, with the article it ends at.
 
     A redirect that has an item of its own still means its target, as it does for a reader who clicks it.
+    A link target that names a page in the wiki's other script has a row too. Returns counts.
     """
     with database(out, workers, pages=pages, paragraphs=paragraphs, sitelinks=sitelinks) as db:
         db.execute(
@@ -27,21 +29,24 @@ def write_title_map(
         db.execute("CREATE TABLE ends AS FROM redirects")
         for _ in range(MOST_REDIRECTS - 1):
             db.execute("UPDATE ends SET target = next.target FROM redirects next WHERE ends.target = next.title")
+        define_variants(db, site)
         db.sql("""
             WITH articles AS (FROM items ANTI JOIN redirects USING (title)),
-            names AS (
+            exact AS (
                 SELECT title, title AS article, item FROM articles
                 UNION ALL
                 SELECT ends.title, articles.title, item FROM ends JOIN articles ON ends.target = articles.title
             ),
+            names AS (FROM exact UNION ALL SELECT target, article, item FROM variants JOIN exact USING (title)),
             english AS (SELECT item, min(title) AS english_title FROM sitelinks WHERE site = 'enwiki' GROUP BY 1),
             lists AS (SELECT DISTINCT title AS article FROM pages WHERE disambiguation)
             SELECT title, names.article, item, english_title, lists.article NOT NULL AS disambiguation
             FROM names LEFT JOIN english USING (item) LEFT JOIN lists ON names.article = lists.article
             ORDER BY title
         """).write_parquet(str(out / "titles.parquet"), compression="zstd")
-        db.read_parquet(str(out / "titles.parquet")).create_view("titles")
-        [(rows, redirects)] = db.sql("SELECT count(*), count(*) FILTER (title != article) FROM titles").fetchall()
+        db.execute(f"CREATE VIEW titles AS FROM {scan([out / 'titles.parquet'])}")
+        [(rows, renamed)] = db.sql("SELECT count(*), count(*) FILTER (title != article) FROM titles").fetchall()
+        [(variants,)] = db.sql("SELECT count(*) FROM variants JOIN titles ON target = titles.title").fetchall()
         [(links, resolved, english)] = db.sql("""
             SELECT count(*), count(item), count(english_title)
             FROM (SELECT unnest(links).target AS title FROM paragraphs) LEFT JOIN titles USING (title)
@@ -49,7 +54,8 @@ def write_title_map(
         [(dangling,)] = db.sql("SELECT count(*) FROM redirects ANTI JOIN titles USING (title)").fetchall()
     return {
         "rows": rows,
-        "redirects": redirects,
+        "redirects": renamed - variants,
+        "script_variants": variants,
         "links": links,
         "share_of_links_resolved": resolved / max(links, 1),
         "links_with_english_title": english,
