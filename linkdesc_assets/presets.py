@@ -61,9 +61,13 @@ preset = "{preset}"
 
 languages = {languages}  # English is always built
 
+# Wikimedia asks everyone who downloads for a way to reach them, and may refuse those who give none.
+# Put your email address or web page here. It goes to the mirror alone, in the User-Agent.
+# contact = "you@example.org"
+
 # mirror = "https://dumps.wikimedia.org"  # a folder or an address
 # snapshot = 2026-12-01                   # without it, the newest complete one
-# max_pages = 10000                       # articles a language; 0 for all
+# max_pages = 10000                       # articles a language, also of your own files; 0 for all
 # data_dir = "data"                       # where a build writes
 
 # Your own dump files, in place of the mirror's:

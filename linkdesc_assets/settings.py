@@ -38,6 +38,7 @@ from linkdesc_assets.sections import (
     WandbSettings,
     beside_file,
 )
+from linkdesc_assets.wiki.mirror import wiki_code
 
 FILE_NAME = "linkdesc.toml"
 SAMPLE_MIRROR = "sample"
@@ -72,7 +73,11 @@ class Settings(Table):
     @field_validator("languages")
     @classmethod
     def _english_first(cls, languages: list[str]) -> list[str]:
-        return ["en", *sorted(set(languages) - {"en"})]
+        ordered, codes = ["en", *sorted(set(languages) - {"en"})], dict[str, str]()
+        for language in ordered:
+            if (other := codes.setdefault(wiki_code(language), language)) != language:
+                raise ValueError(f"{other} and {language} are the same Wikipedia: keep one")
+        return ordered
 
     @field_validator("mirror")
     @classmethod

@@ -53,6 +53,7 @@ def test_a_file_as_windows_saves_it_reads_the_same(load):
         ('[wandb]\nprofile = "work"', "no .wandb.profiles.work"),
         ('[execution]\ndevice = "tpu"', "execution.device"),
         ('contact = "a\\nb"', "contact: give an email address"),
+        ('languages = ["yue", "zh-yue"]', "yue and zh-yue are the same Wikipedia"),
         ("preset = ", "at end of document"),
     ],
 )

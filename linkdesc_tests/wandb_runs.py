@@ -1,7 +1,11 @@
-"""Reading what an offline wandb run holds."""
+"""Reading what an offline wandb run holds, and a stand-in for the server."""
 
+import gzip
 import json
 import struct
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -49,3 +53,48 @@ def read_run(folder):
             else:
                 run.history.append(row)
     return run
+
+
+class _Api(BaseHTTPRequestHandler):
+    """As much of wandb's API as a run needs. The id of a deleted run is refused with 409, as on wandb's servers."""
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        request = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
+        status, answer = self._query(request["query"], request.get("variables") or {}) if "query" in request else (200, {})
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content := json.dumps(answer).encode())))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def _query(self, query, variables):
+        runs, name = self.server.runs, variables.get("name")
+        project = {"id": "1", "name": "kilns", "entity": {"id": "1", "name": "potters"}}
+        if "upsertBucket" in query:
+            name = name or variables["id"]
+            if name in self.server.deleted:
+                message = f"run {name} was previously created and deleted; try a new run id"
+                return 409, {"errors": [{"message": message, "path": ["upsertBucket"]}], "data": {"upsertBucket": None}}
+            runs.add(name)
+            return 200, {"data": {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}}
+        if "RunResumeStatus" in query:
+            bucket = {"id": name, "name": name, "config": "{}", "summaryMetrics": "{}", "wandbConfig": '{"t": 1}'}
+            bucket |= {"historyTail": "[]", "eventsTail": "[]", "historyLineCount": 0, "eventsLineCount": 0, "logLineCount": 0}
+            return 200, {"data": {"model": project | {"bucket": bucket if name in runs else None}}}
+        return 200, {"data": {"viewer": {"id": "1", "entity": "potters", "username": "potter", "flags": "{}"}}}
+
+
+@contextmanager
+def wandb_server():
+    """A stand-in on loopback, for WANDB_BASE_URL. It has the ids of its `runs`, and of those `deleted`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Api) as server:
+        server.address, server.runs, server.deleted = f"http://127.0.0.1:{server.server_port}", set(), set()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

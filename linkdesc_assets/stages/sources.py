@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,18 @@ from linkdesc_assets.wiki import sitelinks as sitelink_table
 
 SITELINKS = "sitelinks"
 OWN_FILES = "own files"  # in the place of a snapshot's date
+RECORD = "snapshot.json"
 
 
 def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
     """What to read for a language, or for the sitelinks."""
     if files := settings.files.get(source):
-        return mirror.own_files("wikidatawiki" if source == SITELINKS else mirror.wiki_id(source), files)
+        wiki = "wikidatawiki" if source == SITELINKS else mirror.wiki_id(source)
+        return mirror.own_files(wiki, files, settings.data_dir / "checksums")
     if source == SITELINKS:
-        found = mirror.find_sitelinks(_address(settings), _pinned(settings, source))
+        found = mirror.find_sitelinks(_address(settings), _pinned(settings, source), settings.contact)
     else:
-        found = mirror.find_pages(_address(settings), source, _pinned(settings, source))
+        found = _pages(settings, source, _pinned(settings, source))
     built = find(path_of(settings, SITELINKS) if source == SITELINKS else path_of(settings, "dumps", source))
     if built and not _pinned(settings, source) and str(found.date) < built.info["snapshot"] != OWN_FILES:
         # A mirror that is being synced can lack its newest snapshot for a night.
@@ -33,6 +36,18 @@ def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
             "built: to go back to it, set `snapshot`"
         )
     return found
+
+
+def _pages(settings: Settings, language: str, date: str | None) -> mirror.Snapshot:
+    held = partial(_held_names, settings, language)
+    return mirror.find_pages(_address(settings), language, date, settings.contact, held)
+
+
+def _held_names(settings: Settings, language: str, date: str) -> list[str]:
+    """Return the names of a date's files that are built, or else of those whose download has begun."""
+    if (built := find(path_of(settings, "dumps", language))) and built.info["snapshot"] == date:
+        return [Path(file).name for file in built.info["paths"]]
+    return [file.name for file in (downloads(settings) / mirror.wiki_id(language) / date).glob("*")]
 
 
 def _pinned(settings: Settings, source: str) -> str | None:
@@ -45,8 +60,12 @@ def is_remote(settings: Settings, source: str) -> bool:
 
 def request(settings: Settings, source: str) -> str:
     """What the settings ask of a source. It shows that they have changed, with no question to the mirror."""
-    pages = "" if source == SITELINKS else f", {settings.max_pages or 'all'} pages"
+    pages = "" if source == SITELINKS else _pages_asked(settings)
     return f"{_pinned(settings, source) or 'newest'} snapshot{pages}"
+
+
+def _pages_asked(settings: Settings) -> str:
+    return f", {settings.max_pages or 'all'} pages"
 
 
 def _address(settings: Settings) -> str:
@@ -74,30 +93,72 @@ def download_size(settings: Settings, sources: list[str]) -> int:
     for source in sources:
         with suppress(LinkdescError):  # its step reports that
             if is_remote(settings, source):
-                size += download.bytes_to_download(snapshot_of(settings, source), downloads(settings))
+                snapshot = snapshot_of(settings, source)
+                if source == SITELINKS or not _outlasting(settings, source, snapshot):
+                    size += download.bytes_to_download(snapshot, downloads(settings))
     return size
 
 
 def dumps(settings: Settings, language: str) -> Recipe:
+    """Return the recipe of the record of a language's files. Its `paths` hold nothing of where the project lies."""
     snapshot = snapshot_of(settings, language)
+    kept = _outlasting(settings, language, snapshot)
+    identity, asked = _identity(kept) if kept else snapshot.identity, request(settings, language)
 
     def write(out: Path) -> dict[str, Any]:
-        files = download.fetch(snapshot, downloads(settings), settings.max_pages or None)
-        partial = any(file.partial for file in files)
-        (out / "snapshot.json").write_text(json.dumps([snapshot.identity, partial and settings.max_pages]))
+        if kept:
+            files, is_cut = _downloaded(settings, language, kept), kept.info["partial"]
+        else:
+            fetched = download.fetch(snapshot, downloads(settings), settings.max_pages or None)
+            files, is_cut = [file.path for file in fetched], any(file.partial for file in fetched)
+        (out / RECORD).write_text(json.dumps([identity, is_cut and settings.max_pages]))
         return {
             "snapshot": snapshot.date or OWN_FILES,
-            "request": request(settings, language),
-            "partial": partial,
-            "bytes": sum(file.path.stat().st_size for file in files),
-            "paths": [str(file.path) for file in files],
+            "request": asked,
+            "partial": is_cut,
+            "bytes": sum(file.stat().st_size for file in files),
+            "paths": [str(file.relative_to(settings.data_dir)) if snapshot.server else file.name for file in files],
         }
 
     def usable(artifact: Artifact) -> bool:
-        return all(Path(file).exists() for file in artifact.info["paths"])
+        return not snapshot.server or download.are_intact(_downloaded(settings, language, artifact), thorough=False)
 
-    inputs = [snapshot.identity, snapshot.date, request(settings, language)]
-    return Recipe(path_of(settings, "dumps", language), inputs, write, usable=usable)
+    return Recipe(path_of(settings, "dumps", language), [identity, snapshot.date, asked], write, usable=usable)
+
+
+def dump_files(settings: Settings, language: str, built: Artifact) -> list[download.Fetched]:
+    """Return the files of a `dumps` artifact, checked. Only a download that is damaged or gone needs the mirror."""
+    if (files := _downloaded(settings, language, built)) and download.are_intact(files, thorough=True):
+        return [download.Fetched(file, built.info["partial"] and file == files[-1]) for file in files]
+    date = built.info["snapshot"]
+    snapshot = snapshot_of(settings, language) if date == OWN_FILES else _pages(settings, language, date)
+    if snapshot.identity != _identity(built):
+        raise LinkdescError(f"dumps[{language}] is out of date: materialize it first")
+    if not snapshot.server:  # `dumps` has verified these
+        return [download.Fetched(Path(file.location)) for file in snapshot.files]
+    return download.fetch(snapshot, downloads(settings), settings.max_pages or None)
+
+
+def _identity(built: Artifact) -> dict[str, Any]:
+    return json.loads((built.path / RECORD).read_bytes())[0]
+
+
+def _downloaded(settings: Settings, language: str, built: Artifact) -> list[Path]:
+    """Return where this project keeps a `dumps` artifact's downloads. Files that are read in place are none."""
+    folder = downloads(settings) / mirror.wiki_id(language) / built.info["snapshot"]
+    paths = map(Path, built.info["paths"])
+    return [folder / path.name for path in paths if path.parent.parts[-3:] == folder.parts[-3:]]
+
+
+def _outlasting(settings: Settings, language: str, offered: mirror.Snapshot) -> Artifact | None:
+    """Return the built download if it serves the settings, and the mirror now has its date in another form only."""
+    built = find(path_of(settings, "dumps", language))
+    if not (built and offered.server and built.info["snapshot"] == offered.date):
+        return None
+    files = _downloaded(settings, language, built)
+    same_pages = built.info["request"].endswith(_pages_asked(settings))
+    is_gone = files and not offered.includes_any([file.name for file in files])
+    return built if same_pages and is_gone and download.are_intact(files, thorough=False) else None
 
 
 def sitelinks(settings: Settings) -> Recipe:

@@ -4,10 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
+
 from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, path_of
+from linkdesc_assets.stages.sources import dump_files
 from linkdesc_assets.store.artifacts import Recipe
 from linkdesc_assets.student import rows
 from linkdesc_assets.wiki import articles as article_tables
@@ -23,14 +26,22 @@ def articles(settings: Settings, language: str) -> Recipe:
     dumps = need(settings, "dumps", language)
 
     def write(out: Path) -> dict[str, Any]:
-        files, pages = [Path(file) for file in dumps.info["paths"]], settings.max_pages or None
+        fetched = dump_files(settings, language, dumps)
+        files, pages = [file.path for file in fetched], settings.max_pages or None
         counts = article_tables.write_articles(files, out, language=language, max_pages=pages, workers=settings.workers)
         if not counts["paragraphs"]:
             raise LinkdescError(f"{files[0]} holds no article")
+        if fetched[-1].partial:  # the file ends where the reading does, so the reader sees no cut
+            counts["cut"] = {"file": fetched[-1].name, "after": _last_title(out)}
         return counts | {"snapshot": dumps.info["snapshot"]}
 
     inputs = [article_tables.VERSION, dumps.digest, dumps.info["snapshot"], settings.max_pages]
     return Recipe(path_of(settings, "articles", language), inputs, write)
+
+
+def _last_title(articles: Path) -> str:
+    shards = (pq.read_table(file, columns=["title"]) for file in sorted(articles.glob(PARAGRAPHS), reverse=True))
+    return next(filter(len, shards))["title"][-1].as_py()
 
 
 def title_map(settings: Settings, language: str) -> Recipe:

@@ -21,11 +21,13 @@ def scan(files: Sequence[Path]) -> str:
 @contextmanager
 def database(scratch: Path, threads: int, **views: Sequence[Path] | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with one view for each table or list of Parquet files, which spills under `scratch`."""
-    with tempfile.TemporaryDirectory(dir=scratch) as spill:
+    with tempfile.TemporaryDirectory(dir=scratch) as spill, tempfile.TemporaryDirectory() as plain:
+        # DuckDB takes a backslash in its spill folder's path for a slash, so it gets there by a link.
+        (link := Path(plain, "spill")).symlink_to(Path(spill).absolute())
         config: dict = {
             "threads": threads,
             "memory_limit": f"{MEMORY_MB_A_THREAD * max(threads, 2)}MB",
-            "temp_directory": spill,
+            "temp_directory": str(link),
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as connection:

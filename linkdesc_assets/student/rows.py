@@ -41,7 +41,7 @@ def write_rows(
     Links to articles outside the concepts stay, unmarked: they teach the model when to name no article.
     """
     with tempfile.TemporaryDirectory(dir=out) as scratch:
-        lookups = Path(scratch, "lookups")
+        lookups = Path(scratch, "lookups.parquet")
         with database(out, workers, titles=[titles], concepts=[concepts]) as db:
             define_split(db, settings.holdout)
             # For each file, what it needs of the title map: its pages in this split, and their links' targets.
@@ -56,7 +56,8 @@ def write_rows(
                     UNION ALL
                     SELECT shard, title, false, item, item IN (SELECT item FROM concepts)
                     FROM (SELECT DISTINCT shard, unnest(links).target AS title FROM own) JOIN titles USING (title)
-                ) TO $lookups (FORMAT parquet, PARTITION_BY shard)
+                    ORDER BY shard
+                ) TO $lookups (FORMAT parquet)
                 """,
                 {"split": split, "lookups": str(lookups)},
             )
@@ -78,9 +79,8 @@ def _write_shard(
     shard, source = job
     counts = Counter[str]()
     with pq.ParquetWriter(out / f"rows-{shard:05}.parquet", ROWS, compression="zstd") as writer:
-        if not (folder := lookups / f"shard={shard}").exists():
+        if not len(lookup := pq.read_table(lookups, filters=pc.field("shard") == shard)):
             return counts
-        lookup = pq.read_table(folder)
         pages = lookup.filter(pc.field("page"))["title"]
         targets = lookup.filter(~pc.field("page"))
         for batch in pq.ParquetFile(source).iter_batches(8192, columns=["title", "text", "links"]):

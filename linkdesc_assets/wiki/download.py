@@ -1,6 +1,6 @@
 """Turning a snapshot into verified files on disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.wiki.mirror import Snapshot
-from linkdesc_assets.wiki.receipts import receipts_in
+from linkdesc_assets.wiki.receipts import receipts_in, source_name
 
 if TYPE_CHECKING:
     from linkdesc_assets.wiki.transfer import Transfer
@@ -25,11 +25,17 @@ class Fetched:
     path: Path
     partial: bool = False
 
+    @property
+    def name(self) -> str:
+        """Return the file's name on the mirror."""
+        return source_name(self.path.name)
+
 
 def fetch(snapshot: Snapshot, folder: Path, max_pages: int | None = None) -> list[Fetched]:
     """The snapshot's files, in order. A download goes to `folder/<wiki>/<date>/`, and stops after `max_pages` articles.
 
     Files that are on disk already are verified in place, and returned whole whatever `max_pages` is.
+    An earlier download is read through, and fetched again if it is damaged.
     """
     try:
         return _download(snapshot, folder, max_pages) if snapshot.server else _verify(snapshot)
@@ -40,6 +46,14 @@ def fetch(snapshot: Snapshot, folder: Path, max_pages: int | None = None) -> lis
 def bytes_to_download(snapshot: Snapshot, folder: Path) -> int:
     """What `fetch` has left to download: an upper bound under `max_pages`."""
     return sum(transfer.missing_bytes() for transfer in _transfers(snapshot, folder))
+
+
+def are_intact(files: Sequence[Path], *, thorough: bool) -> bool:
+    """Return whether downloads are as their receipts say. Unless `thorough`, only those with a new stamp are read."""
+    return all(
+        file.is_file() and any(receipt.verify(file, thorough=thorough) for receipt in receipts_in(file.parent))
+        for file in files
+    )
 
 
 def downloaded_files(folder: Path) -> list[Path]:
@@ -55,7 +69,8 @@ def downloaded_files(folder: Path) -> list[Path]:
 def _verify(snapshot: Snapshot) -> list[Fetched]:
     from linkdesc_assets.progress import progress
 
-    for file in progress(snapshot.files, desc=f"verifying {snapshot.wiki}", unit=" files"):
+    listed = snapshot.files if snapshot.date else ()  # a user's own files have no checksum but that of their bytes
+    for file in progress(listed, desc=f"verifying {snapshot.wiki}", unit=" files"):
         if not file.matches(Path(file.location)):
             raise LinkdescError(f"{file.location}: fails its checksum: it is damaged, incomplete or has just changed")
     return [Fetched(Path(file.location)) for file in snapshot.files]

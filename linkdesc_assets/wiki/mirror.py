@@ -3,18 +3,42 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.store.artifacts import digest_of, fingerprint, write_file
 
 if TYPE_CHECKING:
     from linkdesc_assets.wiki.server import Server
 
-_SUBDOMAINS = {"be-tarask": "be-x-old", "nb": "no"}
+# Language codes whose Wikipedia has its dumps under another name.
+_WIKI_CODES = {
+    "be-tarask": "be-x-old",
+    "bho": "bh",
+    "cbk": "cbk-zam",
+    "cmn": "zh",
+    "egl": "eml",
+    "en-simple": "simple",
+    "fil": "tl",
+    "gsw": "als",
+    "jv-x-bms": "map-bms",
+    "kmr": "ku",
+    "lzh": "zh-classical",
+    "nan": "zh-min-nan",
+    "nap-x-tara": "roa-tara",
+    "nb": "no",
+    "nrf": "nrm",
+    "rup": "roa-rup",
+    "sgs": "bat-smg",
+    "vro": "fiu-vro",
+    "yue": "zh-yue",
+}
 _PAGE_JOBS = ("articlesmultistreamdump", "articlesdump", "articlesmultistreamdumprecombine", "articlesdumprecombine")
 _EXPORTS = "other/mediawiki_content_current"
 _DATE = re.compile(r"""(?:^|[\s"'/>=])(\d{4})-?(\d\d)-?(\d\d)[/"']""")
@@ -23,7 +47,7 @@ _PLAIN_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 
 @dataclass(frozen=True)
 class DumpFile:
-    """`location` is a path, or an address without credentials. `checksum` is `sha1:…`, `sha256:…` or `stat:…`."""
+    """`location` is a path, or an address without credentials. `checksum` is `sha1:…`, `sha256:…` or `xxh3:…`."""
 
     name: str
     location: str
@@ -31,8 +55,7 @@ class DumpFile:
     checksum: str
 
     def matches(self, path: Path) -> bool:
-        algorithm = self.checksum.partition(":")[0]
-        return self.checksum == (stamp(path) if algorithm == "stat" else checksum_of(path, algorithm))
+        return self.checksum == checksum_of(path, self.checksum.partition(":")[0])
 
 
 @dataclass(frozen=True)
@@ -48,6 +71,10 @@ class Snapshot:
     def identity(self) -> dict[str, Any]:
         """The same for the same content, wherever it is kept."""
         return {"wiki": self.wiki, "checksums": [file.checksum for file in self.files]}
+
+    def includes_any(self, names: Collection[str]) -> bool:
+        """Return whether one of the names is that of a file of this snapshot, or of a download begun of one."""
+        return any(name.startswith(file.name) for name in names for file in self.files)
 
 
 class _Folder:
@@ -73,36 +100,64 @@ class _Folder:
 
 
 _Mirror: TypeAlias = "_Folder | Server"
-_Layout: TypeAlias = tuple[str, Callable[[_Mirror, str, str], list[DumpFile]]]
+_Layout: TypeAlias = tuple[str, Callable[[_Mirror, str, str], Iterator[list[DumpFile]]]]
+Held: TypeAlias = Callable[[str], Collection[str]]  # the names of the files that a project has of a date
+
+
+def wiki_code(language: str) -> str:
+    """Return the code under which Wikimedia keeps a language's Wikipedia: `yue` → `zh-yue`."""
+    code = language.replace("_", "-")
+    return _WIKI_CODES.get(code, code)
 
 
 def wiki_id(language: str) -> str:
-    """Wikimedia's name for a language's Wikipedia: `zh-yue` → `zh_yuewiki`."""
+    """Return Wikimedia's name for a language's Wikipedia: `zh-yue` → `zh_yuewiki`."""
     if not re.fullmatch(r"[a-z]+([-_][a-z]+)*", language):
         raise LinkdescError(f"{language!r} is not a Wikipedia language code, such as en or zh-yue")
-    return _SUBDOMAINS.get(language, language).replace("-", "_") + "wiki"
+    return wiki_code(language).replace("-", "_") + "wiki"
 
 
-def find_pages(mirror: str, language: str, date: str | None) -> Snapshot:
-    """A language's pages on a given date (YYYY-MM-DD), or its newest complete ones. Content exports win a tie."""
+def find_pages(mirror: str, language: str, date: str | None, contact: str = "", held: Held | None = None) -> Snapshot:
+    """Return a language's pages on a given date (YYYY-MM-DD), or its newest complete ones.
+
+    A date's pages come in several forms, which are finished days apart. The form that is `held` wins, and then the
+    content export.
+    """
     wiki = wiki_id(language)
     layouts: list[_Layout] = [(f"{_EXPORTS}/{wiki}", _export_files), (wiki, partial(_legacy_files, jobs=_PAGE_JOBS))]
-    return _find(mirror, wiki, date, layouts, "pages")
+    forms = _find(mirror, contact, wiki, date, layouts, "pages")
+    first = next(forms)
+    if not (names := held(str(first.date)) if held else ()):
+        return first
+    return next((form for form in chain([first], forms) if form.includes_any(names)), first)
 
 
-def find_sitelinks(mirror: str, date: str | None) -> Snapshot:
-    """Wikidata's `wb_items_per_site` table on a given date, or the newest complete one."""
+def find_sitelinks(mirror: str, date: str | None, contact: str = "") -> Snapshot:
+    """Return Wikidata's `wb_items_per_site` table on a given date, or the newest complete one."""
     layout = ("wikidatawiki", partial(_legacy_files, jobs=["wbitemspersitetable"]))
-    return _find(mirror, "wikidatawiki", date, [layout], "sitelinks")
+    return next(_find(mirror, contact, "wikidatawiki", date, [layout], "sitelinks"))
 
 
-def own_files(wiki: str, paths: Sequence[Path]) -> Snapshot:
-    """A user's files, in the order given. Size and modification time stand in for a checksum."""
+def own_files(wiki: str, paths: Sequence[Path], memo: Path | None = None) -> Snapshot:
+    """Return a user's files, in the order given. The folder `memo` saves hashing an unchanged file again."""
     for path in paths:
         if not path.is_file():
             raise LinkdescError(f"{path}: no such file")
-    files = (DumpFile(path.name, str(path.absolute()), path.stat().st_size, stamp(path)) for path in paths)
+    files = (DumpFile(path.name, str(path.absolute()), path.stat().st_size, _hashed(path, memo)) for path in paths)
     return Snapshot(wiki, None, tuple(files))
+
+
+def _hashed(path: Path, memo: Path | None) -> str:
+    state = f"{stamp(path)}-{path.stat().st_ctime_ns} "
+    note = memo / fingerprint(path) if memo else None
+    if note and note.exists() and (known := note.read_text("ascii", "replace")).startswith(state):
+        return known.removeprefix(state)
+    checksum = f"xxh3:{digest_of([path])}"
+    if note:
+        with suppress(OSError):  # a project that is read-only, or not yet built, has no place for notes
+            note.parent.mkdir(exist_ok=True)
+            write_file(note, lambda file: file.write_text(state + checksum))
+    return checksum
 
 
 def stamp(path: Path) -> str:
@@ -117,19 +172,25 @@ def checksum_of(path: Path, algorithm: str) -> str:
         return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
 
 
-def _find(address: str, wiki: str, date: str | None, layouts: list[_Layout], what: str) -> Snapshot:
+def _find(
+    address: str, contact: str, wiki: str, date: str | None, layouts: list[_Layout], what: str
+) -> Iterator[Snapshot]:
+    """Yield the complete forms of the newest date that has any."""
     if date is not None and not re.fullmatch(r"\d{4}-\d\d-\d\d", date):
         raise LinkdescError(f"the snapshot date {date!r} is not of the form YYYY-MM-DD")
     server = None
     if address.lower().startswith(("http://", "https://")):
         from linkdesc_assets.wiki.server import Server
 
-        server = Server(address)
+        server = Server(address, contact)
     mirror = server or _Folder(address)
-    candidates = [(day, *layout) for layout in layouts for day in ([date] if date else _dates(mirror, layout[0]))]
-    for day, root, list_files in sorted(candidates, key=lambda candidate: candidate[0], reverse=True):
-        if files := list_files(mirror, root, day):
-            return Snapshot(wiki, day, tuple(sorted(files, key=_page_order)), server)
+    dates = {root: {date} if date else _dates(mirror, root) for root, _ in layouts}
+    for day in sorted(set().union(*dates.values()), reverse=True):
+        forms = (files for root, list_files in layouts if day in dates[root] for files in list_files(mirror, root, day))
+        if first := next(forms, None):
+            for files in chain([first], forms):
+                yield Snapshot(wiki, day, tuple(sorted(files, key=_page_order)), server)
+            return
     raise LinkdescError(f"{mirror.address} has no complete dump of {wiki}'s {what}" + (f" for {date}" if date else ""))
 
 
@@ -139,7 +200,7 @@ def _dates(mirror: _Mirror, root: str) -> set[str]:
     return {"-".join(date) for date in _DATE.findall(listing)}
 
 
-def _export_files(mirror: _Mirror, root: str, date: str) -> list[DumpFile]:
+def _export_files(mirror: _Mirror, root: str, date: str) -> Iterator[list[DumpFile]]:
     folder = f"{root}/{date}/xml/bzip2"
     files = []
     for line in (mirror.read(f"{folder}/SHA256SUMS") or b"").decode(errors="replace").strip().splitlines():
@@ -148,16 +209,17 @@ def _export_files(mirror: _Mirror, root: str, date: str) -> list[DumpFile]:
         path = _path(mirror, folder, match[2])
         if path.endswith(".bz2"):
             if (size := mirror.size(path)) is None:
-                return []
+                return
             files.append(DumpFile(match[2], mirror.locate(path), size, f"sha256:{match[1]}"))
-    return files
+    if files:
+        yield files
 
 
-def _legacy_files(mirror: _Mirror, root: str, date: str, jobs: Sequence[str]) -> list[DumpFile]:
-    """The files of the first job that is done and that the mirror holds: many copy only some jobs."""
+def _legacy_files(mirror: _Mirror, root: str, date: str, jobs: Sequence[str]) -> Iterator[list[DumpFile]]:
+    """Yield the files of each job that is done and that the mirror holds: many copy only some jobs."""
     folder = f"{root}/{date.replace('-', '')}"
     if (status := mirror.read(f"{folder}/dumpstatus.json")) is None:
-        return []
+        return
     try:
         listed = json.loads(status)["jobs"]
         for job in (listed[name] for name in jobs if name in listed and listed[name]["status"] == "done"):
@@ -167,10 +229,9 @@ def _legacy_files(mirror: _Mirror, root: str, date: str, jobs: Sequence[str]) ->
                 if "-index" not in name
             ]
             if files and all(mirror.size(f"{folder}/{file.name}") is not None for file in files):
-                return files
+                yield files
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise LinkdescError(f"{mirror.locate(f'{folder}/dumpstatus.json')}: not a dump status file ({error})") from None
-    return []
 
 
 def _path(mirror: _Mirror, folder: str, name: str) -> str:

@@ -23,9 +23,6 @@ CONNECTIONS = 3
 TIMEOUT = 60.0
 ATTEMPTS = 7
 FIRST_PAUSE = 1.0
-USER_AGENT = (
-    f"linkdesc/0.1 (downloads Wikipedia dumps to train a word-sense model) {requests.utils.default_user_agent()}"
-)
 
 _LOG = logging.getLogger(__name__)
 _BUSY = {408, 429, 500, 502, 503, 504}
@@ -35,7 +32,7 @@ _SMALLEST_RANGE, _LARGEST_RANGE = 1 << 18, 1 << 26
 class Server:
     """A mirror's address. `address` and `repr` leave out the user name and password."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, contact: str = "") -> None:
         try:
             parts = urlsplit(address)
             self._host = f"{parts.hostname}-{parts.port or parts.scheme}"
@@ -48,6 +45,9 @@ class Server:
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         user, password = unquote_to_bytes(parts.username or ""), unquote_to_bytes(parts.password or "")
         self._auth = HTTPBasicAuth(user, password) if user or password else None
+        self._contact = contact
+        comment = contact or "downloads Wikipedia dumps to train a word-sense model"
+        self._agent = f"linkdesc/0.1 ({comment}) {requests.utils.default_user_agent()}"
 
     def __repr__(self) -> str:
         return f"Server({self.address!r})"
@@ -98,7 +98,7 @@ class Server:
 
     @contextmanager
     def _request(self, method: str, url: str, allow: int | None = None, **headers: str) -> Iterator[requests.Response]:
-        headers |= {"User-Agent": USER_AGENT, "Accept-Encoding": "identity", "Connection": "close"}
+        headers |= {"User-Agent": self._agent, "Accept-Encoding": "identity", "Connection": "close"}
         with (
             self._connection(),
             requests.request(method, url, headers=headers, auth=self._auth, timeout=TIMEOUT, stream=True) as response,
@@ -107,6 +107,9 @@ class Server:
                 answer = f"the mirror answers {response.status_code} {response.reason}"
                 if response.status_code in _BUSY:
                     raise requests.HTTPError(answer, response=response)
+                if response.status_code == 403:
+                    advice = f"check that `contact`, {self._contact!r}, is" if self._contact else "set `contact` to"
+                    answer += f"; Wikimedia refuses clients it cannot reach: {advice} your email address or web page"
                 raise LinkdescError(f"{url}: {answer}")
             yield response
 

@@ -1,17 +1,17 @@
 """The download of one file: resumed, verified, and recorded in a receipt so that it happens once."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.artifacts import fingerprint, write_file
-from linkdesc_assets.wiki.mirror import DumpFile, stamp
+from linkdesc_assets.store.artifacts import write_file
+from linkdesc_assets.wiki.mirror import DumpFile
 from linkdesc_assets.wiki.partial import Corrupt, count_articles, write_start
+from linkdesc_assets.wiki.receipts import Receipt, receipts_in
 from linkdesc_assets.wiki.server import Server
 
 T = TypeVar("T")
@@ -23,33 +23,32 @@ class Transfer:
 
     def __init__(self, server: Server, file: DumpFile, folder: Path) -> None:
         self._server, self._file, self._path = server, file, folder / file.name
-        self._stem = folder / f"{file.name}.{fingerprint(file.checksum)[:8]}"  # a mirror can replace a file
-        self._part, self._receipt = Path(f"{self._stem}.part"), Path(f"{self._stem}.json")
+        self._receipt = Receipt.of(self._path, file.checksum)
+        self._part = self._receipt.part
 
     def missing_bytes(self) -> int:
-        if self._is_verified(self._path):
+        if self._receipt.verify(self._path, thorough=False) or self._is_supplied():
             return 0
         return max(0, self._file.size - (self._part.stat().st_size if self._part.exists() else 0))
 
     def whole(self, advance: Advance) -> Path:
-        if not self._is_verified(self._path):
+        if not self._is_whole():
             self._consume(partial(deque, maxlen=0), advance)
         return self._path
 
     def first(self, limit: int, language: str, advance: Advance) -> tuple[Path, int]:
-        """A file cut after `limit` articles, or the whole one if it has fewer; and how many articles that holds."""
-        short = Path(f"{self._stem}.first-{limit}.xml.bz2")
-        if self._is_verified(short):
+        """Return a file cut after `limit` articles, or the whole one if it has fewer; and its number of articles."""
+        short = self._receipt.first(limit)
+        if self._receipt.verify(short, thorough=True):
             return short, limit
-        if (articles := self._recorded().get("articles", limit)) < limit:
+        if (articles := self._receipt.read().get("articles", limit)) < limit:
             return self.whole(advance), articles
         count = self._consume(lambda packed: count_articles(packed, limit, self._path, language), advance)
         if count.cut is None:
-            self._record("articles", count.articles)
+            self._receipt.update({"articles": count.articles})
             return self._path, count.articles
-        source = self._path if self._is_verified(self._path) else self._part
-        write_file(short, partial(write_start, _read(source), count.cut))
-        self._record(short.name, stamp(short))
+        write_file(short, partial(write_start, _read(self._path if self._path.exists() else self._part), count.cut))
+        self._receipt.record(short, short)
         return short, limit
 
     def _consume(self, reader: Callable[[Iterator[bytes]], T], advance: Advance) -> T:
@@ -61,15 +60,17 @@ class Transfer:
             except Corrupt as error:
                 check = error
                 self._part.unlink(missing_ok=True)
+        if self._receipt.read().keys() == {"supplied"}:  # it stood for the part alone
+            self._receipt.path.unlink()
         raise LinkdescError(f"{self._file.location}: fails {check}, also when fetched again; try another mirror")
 
     def _chunks(self, advance: Advance) -> Generator[bytes, None, None]:
         """All of the file: what is on disk, and then what the server sends, only as fast as it is read."""
-        if self._is_verified(self._path):
+        if self._is_whole():
             yield from _read(self._path)
             return
-        if self._path.exists():  # put there or touched by someone else: the checksum will tell
-            self._path.replace(self._part)
+        self._path.unlink(missing_ok=True)  # a download that was damaged since, or that the mirror has replaced
+        self._receipt.update({"supplied": False})
         with self._part.open("ab") as part:
             yield from _read(self._part)
             with closing(self._server.stream(self._file.location, part.tell(), self._file.size)) as chunks:
@@ -79,16 +80,21 @@ class Transfer:
                     yield chunk
         if not self._file.matches(self._part):
             raise Corrupt("its checksum")
-        self._record(self._path.name, stamp(self._part.replace(self._path)))
+        self._receipt.record(self._path, self._part)
+        self._part.replace(self._path)
 
-    def _is_verified(self, path: Path) -> bool:
-        return path.exists() and self._recorded().get(path.name) == stamp(path)
+    def _is_whole(self) -> bool:
+        """Return whether all of the file is there, by reading it. A user's file is used or refused, never replaced."""
+        if not self._is_supplied():
+            return self._receipt.verify(self._path, thorough=True)
+        if not self._file.matches(self._path):
+            raise LinkdescError(f"{self._path}: linkdesc did not download it, and it fails its checksum: move it away")
+        self._receipt.update({"supplied": True})
+        self._receipt.record(self._path, self._path)
+        return True
 
-    def _recorded(self) -> dict[str, Any]:
-        return json.loads(self._receipt.read_bytes()) if self._receipt.exists() else {}
-
-    def _record(self, key: str, value: object) -> None:
-        write_file(self._receipt, lambda path: path.write_text(json.dumps(self._recorded() | {key: value})))
+    def _is_supplied(self) -> bool:
+        return self._path.exists() and not any(one.claims(self._path) for one in receipts_in(self._path.parent))
 
 
 def _read(path: Path) -> Iterator[bytes]:

@@ -25,6 +25,14 @@ def test_only_the_named_files_are_read(tmp_path):
             assert db.sql("FROM files").fetchall() == [(name,)]
 
 
+def test_a_join_spills_under_any_folder(tmp_path):
+    (folder := tmp_path / "a\\b*").mkdir()
+    with database(folder, 1) as db:
+        db.execute("SET memory_limit = '20MB'; CREATE TABLE large AS SELECT hash(range) FROM range(4000000)")
+        assert db.sql("SELECT count(*) > 0 FROM duckdb_temporary_files()").fetchall() == [(True,)]
+    assert list(tmp_path.rglob("*")) == [folder]
+
+
 def tables(folder):
     sample.write_mirror(folder / "mirror")
     project = Project(folder)

@@ -3,6 +3,7 @@
 import bz2
 import hashlib
 import json
+import os
 import random
 import threading
 import time
@@ -48,6 +49,13 @@ def write_legacy(root, date, contents, wiki="enwiki", job="articlesmultistreamdu
         json.dumps({"jobs": {job: {"status": status, "files": listed}}})
     )
     return files
+
+
+def rot(file):
+    """Zero the second half of a file, and keep its size and time."""
+    before, content = file.stat(), file.read_bytes()
+    file.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def _write(folder, contents):

@@ -13,7 +13,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.wiki import server as client
 from linkdesc_assets.wiki.download import Fetched, bytes_to_download, downloaded_files, fetch
 from linkdesc_assets.wiki.mirror import find_pages, own_files
-from linkdesc_tests.wiki.mirrors import dump, pack, serve, write_export, write_legacy
+from linkdesc_tests.wiki.mirrors import dump, pack, rot, serve, write_export, write_legacy
 
 DATE = "2026-10-01"
 
@@ -217,3 +217,36 @@ def test_only_what_linkdesc_wrote_counts_as_downloaded(server, data, large, tmp_
     whole.unlink()
     whole.symlink_to(elsewhere / whole.name)
     assert set(downloaded_files(folder)) == written - {whole}
+
+
+@pytest.mark.parametrize("max_pages", [None, 100])
+def test_a_download_that_rots_on_disk_is_made_whole(server, data, large, max_pages):
+    snapshot = publish(server, {"p1p300": large["p1p300"]})
+    good = contents(fetch(snapshot, data, max_pages))
+    for file in data.rglob("enwiki-*"):
+        if file.suffix != ".json":
+            rot(file)
+    assert contents(fetch(snapshot, data, max_pages)) == good
+
+
+def test_a_file_that_a_user_supplies_is_used_and_stays_theirs(server, data):
+    snapshot = publish(server, {"p1p9": b"pages"})
+    (file := data / "enwiki" / DATE / snapshot.files[0].name).parent.mkdir(parents=True)
+    file.write_bytes(b"other")
+    with pytest.raises(LinkdescError, match="did not download it"):
+        fetch(snapshot, data)
+    assert file.read_bytes() == b"other"
+    file.write_bytes(b"pages")
+    assert (fetch(snapshot, data), server.sent) == ([Fetched(file)], 0)
+    assert file not in downloaded_files(data)
+    file.unlink()
+    assert contents(fetch(snapshot, data)) == [b"pages"]
+    assert file in downloaded_files(data)
+
+
+@pytest.mark.parametrize(("contact", "advice"), [("", "set `contact`"), ("me@example.org", "`contact`, 'me@")])
+def test_a_403_names_the_contact_setting(server, data, contact, advice):
+    write_export(server.root, DATE, {"p1p9": b"pages"})
+    server.faults = [403]
+    with pytest.raises(LinkdescError, match=f"answers 403 .*{advice}"):
+        fetch(find_pages(server.address, "en", None, contact), data)

@@ -21,6 +21,10 @@ def mirror(request, tmp_path):
 def test_wiki_ids():
     ids = [wiki_id(code) for code in ("en", "zh-yue", "simple", "be-tarask", "nb")]
     assert ids == ["enwiki", "zh_yuewiki", "simplewiki", "be_x_oldwiki", "nowiki"]
+    ids = [
+        wiki_id(code).removesuffix("wiki") for code in ("yue", "nan", "lzh", "gsw", "sgs", "vro", "rup", "be_tarask")
+    ]
+    assert ids == ["zh_yue", "zh_min_nan", "zh_classical", "als", "bat_smg", "fiu_vro", "roa_rup", "be_x_old"]
     with pytest.raises(LinkdescError, match="not a Wikipedia language code"):
         wiki_id("../en")
 
@@ -61,15 +65,19 @@ def test_identity_follows_content_and_not_place(mirror, tmp_path, tmp_path_facto
     assert json.dumps(find_pages(mirror, "en", None).identity) != before
 
 
-def test_own_files_are_known_by_size_and_time(tmp_path):
+def test_own_files_are_known_by_their_bytes(tmp_path):
+    def identity():
+        return own_files("enwiki", [path], tmp_path / "memo").identity
+
     path = tmp_path / "pages.xml"
     with pytest.raises(LinkdescError, match=r"pages\.xml: no such file"):
-        own_files("enwiki", [path])
+        identity()
     path.write_text("one")
-    before = own_files("enwiki", [path]).identity
-    assert own_files("enwiki", [path]).identity == before
+    before = identity()
     os.utime(path, (1, 1))
-    assert own_files("enwiki", [path]).identity != before
+    assert identity() == identity() == before
+    path.write_text("two")
+    assert identity() != before
 
 
 @pytest.mark.parametrize("name", ["../up.bz2", "/root.bz2", "a/b.bz2", "a\\b.bz2", "..", ".lock", "a\0.bz2"])
