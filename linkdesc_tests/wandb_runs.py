@@ -64,7 +64,9 @@ class _Api(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         request = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
-        status, answer = self._query(request["query"], request.get("variables") or {}) if "query" in request else (200, {})
+        status, answer = (
+            self._query(request["query"], request.get("variables") or {}) if "query" in request else (200, {})
+        )
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content := json.dumps(answer).encode())))
@@ -83,8 +85,16 @@ class _Api(BaseHTTPRequestHandler):
             return 200, {"data": {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}}
         if "RunResumeStatus" in query:
             bucket = {"id": name, "name": name, "config": "{}", "summaryMetrics": "{}", "wandbConfig": '{"t": 1}'}
-            bucket |= {"historyTail": "[]", "eventsTail": "[]", "historyLineCount": 0, "eventsLineCount": 0, "logLineCount": 0}
+            bucket |= {
+                "historyTail": "[]",
+                "eventsTail": "[]",
+                "historyLineCount": 0,
+                "eventsLineCount": 0,
+                "logLineCount": 0,
+            }
             return 200, {"data": {"model": project | {"bucket": bucket if name in runs else None}}}
+        if "createRunFiles" in query:
+            return 200, {"data": {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []}}}
         return 200, {"data": {"viewer": {"id": "1", "entity": "potters", "username": "potter", "flags": "{}"}}}
 
 

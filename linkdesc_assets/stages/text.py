@@ -15,7 +15,7 @@ from linkdesc_assets.store.artifacts import Recipe
 from linkdesc_assets.student import rows
 from linkdesc_assets.wiki import articles as article_tables
 from linkdesc_assets.wiki import title_map as title_table
-from linkdesc_assets.wiki.mirror import wiki_id
+from linkdesc_assets.wiki.mirror import wiki_code, wiki_id
 
 PARAGRAPHS = "paragraphs-*.parquet"
 TITLES = "titles.parquet"
@@ -28,7 +28,8 @@ def articles(settings: Settings, language: str) -> Recipe:
     def write(out: Path) -> dict[str, Any]:
         fetched = dump_files(settings, language, dumps)
         files, pages = [file.path for file in fetched], settings.max_pages or None
-        counts = article_tables.write_articles(files, out, language=language, max_pages=pages, workers=settings.workers)
+        code = wiki_code(language)
+        counts = article_tables.write_articles(files, out, language=code, max_pages=pages, workers=settings.workers)
         if not counts["paragraphs"]:
             raise LinkdescError(f"{files[0]} holds no article")
         if fetched[-1].partial:  # the file ends where the reading does, so the reader sees no cut
