@@ -15,6 +15,10 @@ unwrap_external = rewrite(
     rf"{_EXTERNAL}[^\s\[\]]*+ [ ]*+ ((?:[^\[\]\n]++|\[\[[^\[\]\n]*+\]\]|(?!{_EXTERNAL})\[[^\[\]\n]*+\])++)? \]",
     f"${{1:+{SEAM}$1{SEAM}:{GAP}}}",
 )
+# A pointer in round brackets to the article in another language, as in ([[:de:Webstuhl|de]]), is no prose.
+drop_language_pointers = rewrite(
+    r"\[\[: (?<=\(...|（...) ([a-z]{2,3}):[^\[\]|\n]*+\| (?:\1|[^\[\]|\n]{1,24}(?:語|语|文)版) \]\] (?=\)|）)", GAP
+)
 
 
 def namespace_prefix(names: Iterable[str]) -> str:

@@ -52,6 +52,7 @@ class Parser:
             lines.join_lines,
             tidy.drop_formatting,
             links.unwrap_external,
+            links.drop_language_pointers,
             links.link_marker(language),
             tidy.drop_broken_syntax,
             _decode_entities,
