@@ -16,6 +16,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.graph import SOURCES, failures, stages_of
 from linkdesc_assets.stages.layout import failure_file, label, path_of
+from linkdesc_assets.stages.status import cut_text
 from linkdesc_assets.store.artifacts import Artifact, find, write_file
 
 SETTINGS = load_settings()
@@ -87,6 +88,8 @@ def finish(
     metadata: dict[str, Any] = {}
     for key, artifact in artifacts.items():
         own = metadata_of(name, artifact)
+        if "cut" in artifact.info:
+            print(f"{label(name, key)}: {cut_text(artifact.info['cut'])}", file=sys.stderr)
         if STAGES[name].by_language:
             context.add_asset_metadata(own, partition_key=key)
         else:

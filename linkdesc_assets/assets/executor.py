@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.layout import build_lock
+from linkdesc_assets.stages.publishing import publications
 from linkdesc_assets.store.artifacts import write_file
 
 GPU = "gpu"  # the pool and the queue
@@ -76,6 +77,8 @@ class Exclusive(dg.Executor):
             try:
                 for folder in set(runs.iterdir()) - {runs / plan_context.run_id}:
                     _clear_if_killed(plan_context.instance, folder)
+                with suppress(LinkdescError, OSError):  # published_model reports it. This holds even if no step works
+                    publications(self.settings).restore()
                 if (slots := execution.gpus * execution.machines) > 1:
                     plan_context.instance.event_log_storage.set_concurrency_slots(GPU, slots)
                 yield from self.inner.execute(plan_context, execution_plan)

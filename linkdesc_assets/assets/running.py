@@ -19,7 +19,8 @@ from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import sources
 from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import path_of
-from linkdesc_assets.store.artifacts import find, lock
+from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.store.folders import lock
 
 Totals = dict[str, dict[str, float]]
 _READ_ONCE = {"dumps", "articles"}  # of a language; no other language's pages can put them out of date
@@ -85,6 +86,8 @@ def _run(
         tags=covering(languages),
         run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
     ) as result:
+        if _was_interrupted(result):
+            raise KeyboardInterrupt
         for event in result.get_asset_materialization_events():
             made = event.step_materialization_data.materialization
             if made.partition in (None, languages[0]):  # each partition's event has the counts of all
@@ -106,6 +109,12 @@ def _run(
         if not result.success and not failures:
             failures["the build was stopped; the next one goes on from what is finished"] = None
         return result.success
+
+
+def _was_interrupted(result: Any) -> bool:
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    errors += [event.job_failure_data.error for event in result.filter_events(lambda event: event.is_job_failure)]
+    return not result.success and any("Interrupt" in error.to_string() for error in errors if error)
 
 
 def _reason(event: Any) -> str:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import requests
+from platformdirs import user_cache_path
 
 from linkdesc_assets.assets.executor import cluster
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.store.artifacts import write_file
+from linkdesc_assets.store.artifacts import fingerprint, write_file
 
 DEFINITIONS = "linkdesc_assets.definitions"
 
@@ -24,8 +25,19 @@ def enter(settings: Settings, config: Path) -> Path:
         write_file(
             home / "dagster.yaml", lambda file: file.write_bytes(Path(__file__).with_name("dagster.yaml").read_bytes())
         )
+    home = _addressable(home)
     os.environ.update(DAGSTER_HOME=str(home), LINKDESC_CONFIG=str(config), DAGSTER_DISABLE_TELEMETRY="1")
     return home
+
+
+def _addressable(home: Path) -> Path:
+    """Dagster puts its folder's path in SQLite addresses unescaped, so a path that they would misread gets a link."""
+    if not {"?", "%"} & set(str(home)):
+        return home
+    link = user_cache_path("linkdesc", ensure_exists=True) / f"dagster-{fingerprint(str(home))}"
+    with suppress(FileExistsError):
+        link.symlink_to(home)
+    return link
 
 
 def serve_ui(settings: Settings, config: Path, port: int) -> int:

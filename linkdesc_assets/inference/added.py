@@ -1,6 +1,8 @@
 """The file of concepts that users added: JSON lines of a title, its Wikidata item, and marked sentences."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
@@ -18,21 +20,23 @@ class AddedConcept(BaseModel, extra="forbid"):
 
 def read_added(path: Path) -> list[AddedConcept]:
     concepts = []
-    for number, line in enumerate(path.read_text("utf-8-sig").split("\n") if path.exists() else [], 1):
+    for number, raw in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
         try:
-            if line.strip():
+            if line := raw.decode("utf-8-sig").strip():
                 concepts.append(AddedConcept.model_validate_json(line))
                 for sentence in concepts[-1].sentences:
                     to_mention(sentence)
+        except UnicodeDecodeError:
+            raise LinkdescError(f"{path}, line {number}: it is not UTF-8: save the file in that encoding") from None
         except ValidationError as error:
             first = error.errors()[0]
             raise LinkdescError(": ".join(map(str, [f"{path}, line {number}", *first["loc"], first["msg"]]))) from None
         except LinkdescError as error:
             raise LinkdescError(f"{path}, line {number}: {error}") from None
-    return merged(concepts)
+    return _merged(concepts)
 
 
-def merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
+def _merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
     """One for each article, with all its sentences."""
     distinct: dict[int | str, AddedConcept] = {}
     for concept in concepts:
@@ -41,5 +45,14 @@ def merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
     return list(distinct.values())
 
 
-def write_added(path: Path, concepts: Iterable[AddedConcept]) -> None:
-    write_file(path, lambda file: file.write_text("".join(f"{one.model_dump_json()}\n" for one in concepts), "utf-8"))
+@contextmanager
+def append_added(path: Path, concept: AddedConcept) -> Iterator[None]:
+    """Add a line to the file, and take it out again if the block fails. The user's other lines stay as they are."""
+    before, path = path.read_bytes() if path.exists() else None, path.resolve()
+    lines = before + b"\n" * (not before.endswith(b"\n")) if before else b""
+    write_file(path, lambda file: file.write_bytes(lines + f"{concept.model_dump_json()}\n".encode()))
+    try:
+        yield
+    except BaseException:
+        path.unlink() if before is None else os.truncate(path, len(before))
+        raise

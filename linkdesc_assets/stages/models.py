@@ -16,6 +16,7 @@ from linkdesc_assets.tracking import Profile, Tracker
 
 TRAINING_VERSION = 1
 CALIBRATION_VERSION = 1
+CHECKPOINT = "checkpoint.safetensors"
 AFTER_TRAINING = {"vector_mentions", "calibration_rows", "drop_common", "drop_mass"}
 
 
@@ -88,10 +89,15 @@ def tracker(settings: Settings, name: str, run: str, recipe: dict[str, Any]) -> 
     return Tracker(profile, settings.data_dir / "tracking", run, name, recipe)
 
 
+def portable(model: str) -> str:
+    """Return a name for a pretrained model that stays the same when its folder moves with the project."""
+    return locate(model).revision if Path(model).is_absolute() else model
+
+
 def trained_model(settings: Settings, name: str) -> Recipe:
     material = Material(settings, name)
     own, student_inputs = material.own, material.student_inputs()
-    run = fingerprint(name, student_inputs)[:16]
+    run, recipe = fingerprint(name, student_inputs)[:16], own.model_dump() | {"backbone": portable(own.backbone)}
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.student.experiment import Experiment
@@ -100,17 +106,17 @@ def trained_model(settings: Settings, name: str) -> Recipe:
         checkpoints = checkpoint_folder(settings, name, student_inputs)
         train = partial(
             experiment.write_student,
-            checkpoint=checkpoints / "checkpoint.safetensors",
+            checkpoint=checkpoints / CHECKPOINT,
             ranks=settings.execution.gpus,
             track=partial(tracker, settings, name, run, own.model_dump()),
         )
         # The student is kept on its own, so that indexing and calibrating it again does not train it again.
         student = Recipe(path_of(settings, "students", name), student_inputs, train).build()
         shutil.rmtree(checkpoints, ignore_errors=True)
-        facts = {"settings": own.model_dump(), "run": run, "identity": fingerprint(student.digest, own.model_dump())}
+        facts = {"settings": own.model_dump(), "run": run, "identity": fingerprint(student.digest, recipe)}
         return facts | (student.info if "stopped" in student.info else experiment.write_model(out, student))
 
-    inputs = [CALIBRATION_VERSION, student_inputs, digests(material.by_language("title_map")), own.model_dump()]
+    inputs = [CALIBRATION_VERSION, student_inputs, digests(material.by_language("title_map")), recipe]
     return Recipe(path_of(settings, "trained_model", name), inputs, write)
 
 

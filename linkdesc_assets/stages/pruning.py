@@ -1,20 +1,28 @@
-"""Freeing disk. Only what nothing will read again goes, unless more is asked for by name."""
+"""Freeing disk. Only what nothing will read again goes, unless more is asked for by name.
 
-import shutil
+A file is deleted only if linkdesc provably wrote it, and never through a link that leads out of the data folder.
+"""
+
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import Timeout
 
+from linkdesc_assets.descriptions import cache
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import questions, sources
 from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import build_lock, path_of
-from linkdesc_assets.stages.models import Material, checkpoint_folder
+from linkdesc_assets.stages.models import CHECKPOINT, Material, checkpoint_folder
+from linkdesc_assets.stages.publishing import publications
 from linkdesc_assets.stages.status import disk_used
-from linkdesc_assets.store.artifacts import find, leftovers, lock
+from linkdesc_assets.store import folders
+from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.store.publications import NUMBER
+from linkdesc_assets.wiki.download import downloaded_files
 from linkdesc_assets.wiki.mirror import wiki_id
 
 _BY_EXPERIMENT = ("students", "trained_model", "tracked")
@@ -22,34 +30,54 @@ _BY_LANGUAGE = ("dumps", "articles", "title_map", "train_dataset", "valid_datase
 _KEYED = (*_BY_EXPERIMENT, *_BY_LANGUAGE, "pmi_descriptions", "sentence_pairs", "qa_model")
 
 
+_PARTIAL = re.compile(r"\..+\.[0-9a-f]{12}\.partial")
+Doomed = Iterator[tuple[Path, list[Path]]]  # folders, each with its files that go
+
+
 def prune(settings: Settings, names: Collection[str], dry_run: bool) -> dict[Path, int]:
-    """The bytes of each path that goes."""
+    """Return the bytes that go from each folder."""
     if not settings.data_dir.exists():
         return {}
+    record, freed, seen = publications(settings), dict[Path, int](), set[int]()
     try:
-        with build_lock(settings).acquire(timeout=0), lock(model := path_of(settings, "published_model")):
-            paths = [*_snapshots(settings), *_checkpoints(settings), *_leftovers(settings)]
-            paths += [settings.data_dir / "step_values"]
-            paths += _unused(settings) if "unused" in names else []
-            paths += [settings.teacher_cache] * ("teacher_cache" in names)
-            if "previous_model" in names:
-                paths += _with_folder(model.with_suffix(".previous"))
-            if "published_model" in names:
-                paths += [path for link in (model, *model.parent.glob("model.*")) for path in _with_folder(link)]
-            seen = set[int]()
-            freed = {path: disk_used([path], seen) for path in dict.fromkeys(paths) if path.exists()}
-            for path in [] if dry_run else freed:
-                if path.is_symlink() or not path.is_dir():
-                    path.unlink(missing_ok=True)
-                else:
-                    shutil.rmtree(path)
+        with build_lock(settings).acquire(timeout=0):
+            if not dry_run and not record.archive.exists():
+                record.restore()  # takes over the record of format 1, which hidden folders hold
+            with folders.lock(record.path):
+                for folder, files in list(_doomed(settings, names)):
+                    if not folder.parent.resolve().is_relative_to(settings.data_dir):
+                        continue
+                    if size := disk_used(files, seen):
+                        freed[folder] = freed.get(folder, 0) + size
+                    if not dry_run:
+                        folders.delete(files, folder)
     except Timeout:
         raise LinkdescError("a build is running: prune when it has ended") from None
-    return {path: size for path, size in freed.items() if size and path.name != "step_values"}
+    return freed
 
 
-def _with_folder(link: Path) -> list[Path]:
-    return [link, link.resolve()] if link.is_symlink() else []
+def _doomed(settings: Settings, names: Collection[str]) -> Doomed:
+    yield from ((folder, downloaded_files(folder)) for folder in _snapshots(settings))
+    yield from _checkpoints(settings)
+    yield from _leftovers(settings)
+    if "unused" in names:
+        yield from _unused(settings)
+    cached = cache.written_files(settings.teacher_cache)
+    yield settings.teacher_cache, [file for file in cached if "teacher_cache" in names or file.suffix == ".partial"]
+    current = (record := publications(settings)).current()
+    for copy in record.copies():
+        older = current and copy.info[NUMBER] != current.info[NUMBER]
+        if "published_model" in names or (older and "previous_model" in names):
+            yield copy.path, folders.written_files(copy.path)
+
+
+def _artifact(path: Path) -> Doomed:
+    if folders.is_format_1_link(path):
+        yield path, [path]
+        if [link.resolve() for link in path.parent.iterdir() if link.is_symlink()].count(path.resolve()) == 1:
+            yield path.resolve(), folders.written_files(path.resolve())
+    elif folders.is_ours(path) and folders.read_receipt(path):
+        yield path, folders.written_files(path)
 
 
 def _wikis(settings: Settings) -> dict[str, Path]:
@@ -69,10 +97,13 @@ def _snapshots(settings: Settings) -> Iterator[Path]:
                     yield folder
 
 
-def _checkpoints(settings: Settings) -> Iterator[Path]:
-    """All but those that the next build would resume. In doubt, an experiment's stay."""
+def _checkpoints(settings: Settings) -> Doomed:
+    """Yield all but those that the next build would resume. In doubt, an experiment's stay."""
     members = _members(settings)
     for folder in path_of(settings, "checkpoints").glob("*@*"):
+        if folder.is_symlink() or not re.fullmatch(r".+@[0-9a-f]{16}", folder.name):
+            continue
+        yield folder, [file for file in folder.glob("*") if _PARTIAL.fullmatch(file.name)]
         with suppress(LinkdescError):
             name, inputs = folder.name.partition("@")[0], []
             if name in settings.experiments:
@@ -80,23 +111,25 @@ def _checkpoints(settings: Settings) -> Iterator[Path]:
             elif name in members:
                 inputs = questions.qa_model(settings, members[name]).inputs
             if folder != checkpoint_folder(settings, name, inputs):
-                yield folder
+                yield folder, list(folder.glob(CHECKPOINT))
 
 
 def _members(settings: Settings) -> dict[str, str]:
     return {questions.run_name(member): member for member in (questions.members(settings) if settings.qa else [])}
 
 
-def _leftovers(settings: Settings) -> Iterator[Path]:
-    """What killed builds were writing."""
-    for parent in (settings.data_dir, *(path_of(settings, asset) for asset in _KEYED)):
-        for name in {folder.name[1:].partition("@")[0] for folder in parent.glob(".*@*")}:
-            yield from leftovers(parent / name)
-    for folder in (settings.teacher_cache, path_of(settings, "checkpoints")):
-        yield from folder.glob("*/.*.partial")
+def _leftovers(settings: Settings) -> Doomed:
+    """Yield what killed builds were writing."""
+    record = publications(settings)
+    for parent in (settings.data_dir, record.archive, *(path_of(settings, asset) for asset in _KEYED)):
+        names = {found[1] for entry in parent.glob(".*@*") if (found := folders.HIDDEN.fullmatch(entry.name))}
+        for path in (parent / name for name in names):
+            for folder in folders.leftovers(path) if path != record.path or record.archive.exists() else ():
+                unsealed = not folder.is_symlink() and not find(folder, even_damaged=True)
+                yield folder, folders.files_in(folder) if unsealed else folders.written_files(folder)
 
 
-def _unused(settings: Settings) -> Iterator[Path]:
+def _unused(settings: Settings) -> Doomed:
     stages = stages_of(settings)
     wanted = {asset: stages[asset].keys(settings) for asset in _KEYED if asset in stages}
     wanted |= dict.fromkeys(_BY_EXPERIMENT, tuple(settings.experiments)) | dict.fromkeys(
@@ -104,9 +137,11 @@ def _unused(settings: Settings) -> Iterator[Path]:
     )
     wanted["tracked"] = [*settings.experiments, *_members(settings)]
     for asset in () if settings.qa else ("qa_examples", "qa_report"):
-        yield from _with_folder(path_of(settings, asset))
+        yield from _artifact(path_of(settings, asset))
     for asset in _KEYED:
         for link in path_of(settings, asset).glob("[!.]*"):
             if link.name not in wanted.get(asset, ()):
-                yield from _with_folder(link)
-    yield from (folder for folder in sources.downloads(settings).glob("*wiki") if folder.name not in _wikis(settings))
+                yield from _artifact(link)
+    for folder in sources.downloads(settings).glob("*wiki"):
+        if folder.name not in _wikis(settings):
+            yield folder, downloaded_files(folder)

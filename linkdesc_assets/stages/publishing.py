@@ -6,36 +6,40 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.inference.added import AddedConcept, merged, read_added, write_added
+from linkdesc_assets.inference.added import AddedConcept, append_added, read_added
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.spans import Mention
-from linkdesc_assets.stages import text
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
 from linkdesc_assets.stages.models import Material, corpus_of, faults_of
+from linkdesc_assets.stages.naming import article_named
 from linkdesc_assets.stages.reporting import evaluation_report
-from linkdesc_assets.store.artifacts import CARD, Artifact, Recipe, find
+from linkdesc_assets.store.artifacts import CARD, Artifact, Recipe
+from linkdesc_assets.store.publications import NUMBER, Publications, Release
 from linkdesc_assets.student.corpus import Corpus
-from linkdesc_assets.wiki.titles import normalize_title
 
 VERSION = 1
 HELD_OUT = "held_out.parquet"
 _ORIGIN = ("experiment", "identity", "model", "report", "snapshots")  # of a published model's info
 
 
+def publications(settings: Settings) -> Publications:
+    """Return the project's record of publications."""
+    return Publications(path_of(settings, "published_model"))
+
+
 def published(settings: Settings) -> Artifact | None:
-    """Even a damaged one, whose manifest still names the previous model and the rejected ones."""
-    return find(path_of(settings, "published_model"), even_damaged=True)
+    """Return the current publication, even a damaged one, whose manifest still names the rejected models."""
+    return publications(settings).current()
 
 
 def _whole(model: Artifact) -> Artifact:
     if damaged := model.damaged():
         raise LinkdescError(
-            f"the published model's {damaged[0]} is missing or changed: put it back, "
+            f"the published model's {damaged[0]} is missing or changed in both its copies: put it back, "
             "run `linkdesc rollback`, or start anew with `linkdesc prune published_model`"
         )
     return model
@@ -86,8 +90,9 @@ def _refuse_if_worse(settings: Settings, result: Artifact | None) -> None:
 def published_model(settings: Settings) -> Recipe:
     report = need_current(evaluation_report(settings), "evaluation_report")
     model, current, against = _candidate(settings), published(settings), contest(settings)
+    added = read_added(settings.added_concepts)
     if current and was_rejected(model, current):
-        return _again(settings, current, current)
+        return _again(settings, current, current, added)
     _refuse_if_worse(settings, against.current() if against else None)
 
     def fill(out: Path) -> dict[str, Any]:
@@ -105,35 +110,30 @@ def published_model(settings: Settings) -> Recipe:
     articles = Material(settings, settings.published).by_language("articles")
     snapshots = {language: own.info["snapshot"] for language, own in articles.items()}
     origin = [settings.published, model.info["identity"], model.digest, report.digest, snapshots]
-    return _release(settings, current, dict(zip(_ORIGIN, origin, strict=True)), fill)
+    return _release(settings, current, dict(zip(_ORIGIN, origin, strict=True)), added, fill)
 
 
-def _again(settings: Settings, current: Artifact, source: Artifact) -> Recipe:
-    """Publish a model that was published before, with today's added concepts."""
+def _again(settings: Settings, current: Artifact, source: Artifact, added: list[AddedConcept]) -> Recipe:
+    """Return the recipe that publishes an earlier model again, with these added concepts."""
 
     def fill(out: Path) -> dict[str, Any]:
-        _whole(source).copy_to(out)
+        _whole(publications(settings).numbered(source.info[NUMBER])).copy_to(out)
         leaving, staying = ({own.info["identity"], own.info["model"]} for own in (current, source))
         return {"rejected": sorted({*current.info["rejected"], *leaving} - staying)}
 
-    return _release(settings, current, {field: source.info[field] for field in _ORIGIN}, fill)
+    return _release(settings, current, {field: source.info[field] for field in _ORIGIN}, added, fill)
 
 
 def _release(
-    settings: Settings, current: Artifact | None, origin: dict[str, Any], fill: Callable[[Path], dict[str, Any]]
+    settings: Settings,
+    current: Artifact | None,
+    origin: dict[str, Any],
+    added: list[AddedConcept],
+    fill: Callable[[Path], dict[str, Any]],
 ) -> Recipe:
-    """The previous model and the rejected ones are in the manifest, so they change in the same step as the model."""
-    added, keep, path = read_added(settings.added_concepts), {}, path_of(settings, "published_model")
-    if current and current.info["model"] != origin["model"]:
-        keep = {"previous": current}
-    elif current:  # a program may be loading the folder that is replaced
-        keep = {"replaced": current} | ({"previous": older} if (older := current.older("previous")) else {})
-
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation.pages import model_card
 
-        if published(settings) != current:
-            raise LinkdescError("another command changed the published model just now: run this one again")
         info = {"rejected": current.info["rejected"] if current else []} | fill(out)
         _add_concepts(out, added)
         titles = [concept.title for concept in added]
@@ -141,7 +141,7 @@ def _release(
         (out / CARD).write_text(model_card(json.loads((out / "card.json").read_bytes()), titles), "utf-8")
         return origin | info | {"added_concepts": titles}
 
-    return Recipe(path, [VERSION, origin, added], write, keep)
+    return Release(path_of(settings, "published_model"), [VERSION, origin, added], write, after=current)
 
 
 def _add_concepts(folder: Path, added: Sequence[AddedConcept]) -> None:
@@ -163,25 +163,21 @@ def _add_concepts(folder: Path, added: Sequence[AddedConcept]) -> None:
 
 def rollback(settings: Settings) -> Artifact:
     """Publish the previous model. The one that it replaces becomes the previous, and no build publishes it."""
-    if not (current := published(settings)) or not (previous := current.older("previous")):
+    if not (current := published(settings)) or not (previous := publications(settings).previous()):
         raise LinkdescError("there is no previous model to go back to")
-    return _again(settings, current, previous).build()
+    return _again(settings, current, previous, read_added(settings.added_concepts)).build()
 
 
 def add_concept(settings: Settings, title: str, mentions: Sequence[Mention]) -> str:
-    """Keep the sentences, publish the model again with them, and return the article's title."""
-    if not (title := normalize_title(title)):
-        raise LinkdescError("the title is empty")
+    """Publish the model again with the article, keep its sentences if that works, and return its title."""
     if not mentions:
         raise LinkdescError("there are no sentences: give a few, each with one [[marked]] mention")
-    with FileLock(settings.data_dir / ".added_concepts.lock"):
-        if not (current := published(settings)):
-            raise LinkdescError("there is no published model to add to: run `linkdesc build` first")
-        titles = need(settings, "title_map", "en").path / text.TITLES
-        [row, *_] = pq.read_table(titles, filters=pc.field("title") == title).to_pylist() or [
-            {"article": title, "item": None}
-        ]
-        concept = AddedConcept(title=row["article"], item=row["item"], sentences=[own.marked() for own in mentions])
-        write_added(settings.added_concepts, merged([*read_added(settings.added_concepts), concept]))
-        _again(settings, current, current).build()
-    return f"{concept.title} ({f'Q{concept.item}' if concept.item else 'no Wikidata item'})"
+    if not published(settings):
+        raise LinkdescError("there is no published model to add to: run `linkdesc build` first")
+    title, item = article_named(settings, title)
+    concept = AddedConcept(title=title, item=item, sentences=[mention.marked() for mention in mentions])
+    with FileLock(settings.data_dir / ".added_concepts.lock"), append_added(settings.added_concepts, concept):
+        current = published(settings)
+        assert current
+        _again(settings, current, current, read_added(settings.added_concepts)).build()
+    return f"{title} ({f'Q{item}' if item else 'no Wikidata item'})"

@@ -12,7 +12,7 @@ from linkdesc_assets.evaluation.probes import load_probes
 from linkdesc_assets.pretrained import locate
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
-from linkdesc_assets.stages.models import Material, faults_of, sentence_pairs, trained_model
+from linkdesc_assets.stages.models import Material, faults_of, portable, sentence_pairs, trained_model
 from linkdesc_assets.store.artifacts import Artifact, Recipe, stamps
 from linkdesc_assets.student.examples import items_of
 
@@ -36,6 +36,9 @@ def evaluation_report(settings: Settings) -> Recipe:
         "concepts": need(settings, "concepts").info["rows"],
         "teacher": settings.teacher.model_dump(exclude={"shard"}),
     }
+    movable = data | {
+        "teacher": settings.teacher.model_dump(exclude={"shard"}) | {"model": portable(settings.teacher.model)}
+    }
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation import baselines, pages, report
@@ -53,7 +56,7 @@ def evaluation_report(settings: Settings) -> Recipe:
         overall: list[Any] = [one for one in content["figures"] if one["subset"] == ALL or one["measure"] == JACCARD]
         return {f"{one['measure']}: {one['system']}": one["value"] for one in reversed(overall)}
 
-    inputs = [VERSION, digests(models), stopped, digests(need_all(settings, "test_dataset")), digests(pairs), data]
+    inputs = [VERSION, digests(models), stopped, digests(need_all(settings, "test_dataset")), digests(pairs), movable]
     inputs += [settings.evaluation.rows, probes, {kind: stamps(path) for kind, path in paths.items()}]
     return Recipe(path_of(settings, "evaluation_report"), inputs, write)
 

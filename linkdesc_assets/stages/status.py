@@ -10,7 +10,7 @@ from linkdesc_assets.stages import sources
 from linkdesc_assets.stages.graph import Stage, failures, stages_of
 from linkdesc_assets.stages.layout import label, path_of
 from linkdesc_assets.stages.models import faults_of
-from linkdesc_assets.stages.publishing import published, was_rejected
+from linkdesc_assets.stages.publishing import publications, was_rejected
 from linkdesc_assets.store.artifacts import Artifact, find
 
 BUILT, STALE, ABSENT = "up to date", "out of date", "not built"
@@ -25,6 +25,10 @@ def status(settings: Settings) -> dict[str, Any]:
                 row for row in rows if row["state"] != BUILT and not row["failed"] and _feeds(row, stages, name, key)
             ]
             state, note = _state(settings, name, stage, key, artifact, behind) if artifact else (ABSENT, "")
+            if not note and (damaged := find(path_of(settings, name, key), even_damaged=True)) and not artifact:
+                state, note = STALE, f"{damaged.damaged()[0]} is missing or changed: a build restores it"
+            if artifact and not note and "cut" in artifact.info:
+                note = cut_text(artifact.info["cut"])
             if failure := failed.get(label(name, key)):  # builds go on without it, so it holds up nothing
                 note = f"failed: {failure}"
             snapshot = artifact.info.get("snapshot") if artifact else None
@@ -40,13 +44,13 @@ def status(settings: Settings) -> dict[str, Any]:
                     "failed": bool(failure),
                 }
             )
-    model, seen = published(settings), set[int]()
-    previous = model and model.older("previous")
+    record, seen = publications(settings), set[int]()
+    model, previous = record.current(), record.previous()
     parts = {
         "downloads": [sources.downloads(settings)],
         "teacher_cache": [settings.teacher_cache],
         "checkpoints": [path_of(settings, "checkpoints")],
-        "published": settings.data_dir.glob(".model@*"),
+        "published": [copy.path.resolve() for copy in record.copies()],
         "other": [settings.data_dir],
     }
     disk = {part: disk_used(paths, seen) for part, paths in parts.items()}
@@ -95,6 +99,11 @@ def disk_used(paths: Iterable[Path], seen: set[int]) -> int:
             total += facts.st_size * (facts.st_ino not in seen and file.is_file())
             seen.add(facts.st_ino)
     return total
+
+
+def cut_text(cut: dict[str, str]) -> str:
+    """Return where `max_pages` ended the reading of a dump, in words."""
+    return f"max_pages cut {cut['file']} after the article {cut['after']!r}; max_pages = 0 reads all"
 
 
 def size_text(size: int) -> str:

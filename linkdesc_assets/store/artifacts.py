@@ -1,27 +1,36 @@
-"""Artifacts: folders that are built once for a fingerprint, and replaced in one step.
-
-An artifact's path is a symbolic link to a hidden folder beside it. Renaming a link is atomic on local and network
-file systems alike, so a reader sees the old folder or the new one.
-"""
+"""Artifacts: plain folders that are built once for a fingerprint, checked before use, and replaced in one step."""
 
 import hashlib
 import json
 import os
 import shutil
-import uuid
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import xxhash
-from filelock import FileLock
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.store.folders import is_ours, lock, put, read_receipt, staging, write_receipt
+from linkdesc_assets.store.manifest import (
+    CARD,
+    FORMAT,
+    MANIFEST,
+    Manifest,
+    flush,
+    read_manifest,
+    seal,
+    stamp,
+    unchanged,
+    with_hashes,
+)
+from linkdesc_assets.store.manifest import write_file as write_file
 
-FORMAT = 1
-MANIFEST = "manifest.json"
-CARD = "README.md"  # users may edit it, so the manifest leaves it out
+T = TypeVar("T")
+Copy = Callable[[Path, Path], object]
+LOAD_ATTEMPTS = 4
 
 
 def fingerprint(*parts: Any) -> str:
@@ -54,16 +63,6 @@ def _plain(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Manifest:
-    format: int
-    fingerprint: str  # of the inputs, the settings and the stage's version
-    digest: str  # of the content. Later stages depend on this, so a rebuild with the same result stops here
-    files: dict[str, int]
-    info: dict[str, Any]
-    kept: dict[str, str] = field(default_factory=dict)  # older versions that stay beside it, by their role
-
-
-@dataclass(frozen=True)
 class Artifact:
     path: Path
     manifest: Manifest
@@ -77,43 +76,82 @@ class Artifact:
     def info(self) -> dict[str, Any]:
         return self.manifest.info
 
-    def damaged(self) -> list[str]:
-        """The files that are missing, or have changed their size."""
-        sizes = self.manifest.files
-        return [
-            name for name in sizes if not (file := self.path / name).is_file() or file.stat().st_size != sizes[name]
-        ]
+    def damaged(self, *, thorough: bool = False) -> list[str]:
+        """Return the files that are missing or changed. Unless `thorough`, an untouched one is trusted."""
+        receipt = None if thorough else read_receipt(self.path)
+        trusted = receipt.stamps if receipt and receipt.digest == self.digest else {}
+        return sorted(self.manifest.files.keys() - unchanged(self.path, self.manifest, trusted))
 
     def files(self, pattern: str = "*.parquet") -> list[Path]:
         return [self.path / name for name in sorted(self.manifest.files) if Path(name).match(pattern)]
 
-    def older(self, role: str) -> "Artifact | None":
-        return find(self.path.with_name(self.manifest.kept[role])) if role in self.manifest.kept else None
+    def copy_to(self, out: Path, copy: Copy = os.link) -> None:
+        """Copy its files, as hard links unless told otherwise: replace one, and never write into it."""
+        for name in [*self.manifest.files, CARD]:
+            if (self.path / name).is_file():
+                (out / name).parent.mkdir(parents=True, exist_ok=True)
+                copy(self.path / name, out / name)
 
-    def copy_to(self, out: Path, copy: Callable[[str, str], object] = os.link) -> None:
-        """Its files, as hard links unless told otherwise: replace one, and never write into it."""
-        shutil.copytree(self.path, out, ignore=shutil.ignore_patterns(MANIFEST), copy_function=copy, dirs_exist_ok=True)
+    def put_copy(self, path: Path, copy: Copy = shutil.copyfile) -> "Artifact":
+        """Put a copy in today's format at `path`, whose lock the caller holds, and return it."""
+        manifest = replace(with_hashes(self.path, self.manifest), name=path.name)
+        with staging(path) as folder:
+            self.copy_to(folder, copy)
+            flush(folder.rglob("*"))
+            manifest.write(folder)
+            put(folder, path, manifest)
+        return Artifact(path, manifest)
 
 
 def find(path: Path, *, even_damaged: bool = False) -> Artifact | None:
-    """The artifact at `path`, or None when it is absent or not whole."""
-    folder = path.resolve()
-    try:
-        fields = json.loads((folder / MANIFEST).read_bytes())
-        if fields["format"] > FORMAT:
-            raise LinkdescError(f"{path} has format {fields['format']}, from a newer linkdesc: upgrade to open it")
-        artifact = Artifact(folder, Manifest(**fields))
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return None
-    return artifact if even_damaged or not artifact.damaged() else None
+    """Return the artifact at `path`, or None when it is absent or not whole."""
+    artifact = Artifact(path, manifest) if (manifest := read_manifest(path)) else None
+    return artifact if artifact and (even_damaged or not artifact.damaged()) else None
+
+
+def load_whole(path: str | os.PathLike[str], kind: str, holding: str, load: Callable[[Path], T]) -> T:
+    """Return `load(folder)` for an artifact that a user names, whose kind is known by a file that it holds.
+
+    Every file is checked first. If the folder changes meanwhile, as it does in a publication, all is done again.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise LinkdescError(f"expected the path of a {kind}'s folder, not {type(path).__name__}")
+    folder = Path(path).expanduser().absolute()
+    for attempt in range(LOAD_ATTEMPTS):
+        time.sleep(0.1 * attempt)
+        before = _state(folder)
+        try:
+            loaded = load(_checked(folder, kind, holding))
+        except Exception:
+            if _state(folder) == before and (folder.exists() or attempt):
+                raise
+        else:
+            if _state(folder) == before:
+                return loaded
+            del loaded
+    raise LinkdescError(f"{path} kept changing while it was loaded: try again when it is written")
+
+
+def _state(folder: Path) -> list[Any]:
+    """A new hard link changes a file's ctime but not its content, so that is left out."""
+    names = [MANIFEST, *(manifest.files if (manifest := read_manifest(folder)) else ())]
+    return [found and found[:3] for found in (stamp(folder / name) for name in names)]
+
+
+def _checked(folder: Path, kind: str, holding: str) -> Path:
+    artifact = find(folder, even_damaged=True)
+    if not artifact or holding not in artifact.manifest.files:
+        raise LinkdescError(f"{folder} is not a linkdesc {kind}, or its {MANIFEST} is missing or damaged")
+    if damaged := artifact.damaged(thorough=True):
+        which = damaged[0] if len(damaged) < len(artifact.manifest.files) else "a file"
+        raise LinkdescError(
+            f"the {kind} at {folder} is damaged: {which} is missing or changed. Copy it again, or run `linkdesc build`"
+        )
+    return folder
 
 
 def whole_folder(path: str | os.PathLike[str], kind: str, holding: str) -> Path:
-    """The folder of an artifact that a user names. Its kind is known by a file that it holds."""
-    artifact = find(Path(path).expanduser())
-    if not artifact or holding not in artifact.manifest.files:
-        raise LinkdescError(f"{path} is not a linkdesc {kind}, or some of its files are missing or cut short")
-    return artifact.path
+    return load_whole(path, kind, holding, Path)
 
 
 @dataclass(frozen=True)
@@ -123,98 +161,24 @@ class Recipe:
     path: Path
     inputs: Any
     write: Callable[[Path], dict[str, Any]]
-    keep: Mapping[str, Artifact] = field(default_factory=dict)  # each gets a link, `<path>.<role>`
     usable: Callable[[Artifact], bool] = bool  # for one that depends on files outside it
 
     def current(self) -> Artifact | None:
-        """The artifact, if it is up to date."""
-        found = find(self.path)
-        return (
-            found if found and found.manifest.fingerprint == fingerprint(self.inputs) and self.usable(found) else None
-        )
+        """Return the artifact, if it is up to date."""
+        found = find(self.path, even_damaged=True)
+        fits = found and found.manifest.fingerprint == fingerprint(self.inputs)
+        return found if found and fits and not found.damaged() and self.usable(found) else None
 
     def build(self) -> Artifact:
+        """Return the artifact, which is written first unless it is up to date."""
         path = self.path
         with lock(path):
             if current := self.current():
+                if current.manifest.format < FORMAT and is_ours(path):
+                    return current.put_copy(path, os.link)
+                write_receipt(path, current.manifest)
                 return current
-            if path.exists() and not path.is_symlink():
-                raise LinkdescError(f"{path} was not written by linkdesc, or was copied without its link: move it away")
-            _tidy(path)
-            folder = path.with_name(f".{path.name}@{uuid.uuid4().hex[:12]}")
-            folder.mkdir()
-            try:
-                kept = {role: artifact.path.name for role, artifact in self.keep.items()}
-                manifest = _seal(folder, fingerprint(self.inputs), self.write(folder), kept)
-                _point(path, folder)
-            finally:
-                _tidy(path)
-            return Artifact(folder.resolve(), manifest, computed=True)
-
-
-def lock(path: Path) -> FileLock:
-    """Held while an artifact changes. The system frees it when its holder dies."""
-    return FileLock(path.with_name(f".{path.name}.lock"))
-
-
-def _seal(folder: Path, key: str, info: dict[str, Any], kept: dict[str, str]) -> Manifest:
-    """Hash the folder, add its manifest, and see all of it to the disk."""
-    digest, sizes = xxhash.xxh3_128(), {}
-    for file in sorted(file for file in folder.rglob("*") if file.is_file() and file.name != CARD):
-        name = file.relative_to(folder).as_posix()
-        digest.update(name.encode())
-        with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: digest)  # type: ignore[arg-type, return-value]
-            os.fsync(stream.fileno())
-        sizes[name] = file.stat().st_size
-    manifest = Manifest(FORMAT, key, digest.hexdigest(), sizes, json.loads(json.dumps(info)), kept)
-    write_file(folder / MANIFEST, lambda file: file.write_text(json.dumps(asdict(manifest), indent=1), "utf-8"))
-    return manifest
-
-
-def write_file(path: Path, write: Callable[[Path], object]) -> None:
-    """Write one file beside its place, and rename it."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.partial")
-    try:
-        write(partial)
-        with partial.open("rb") as stream:
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _point(link: Path, folder: Path) -> None:
-    partial = link.with_name(f".{link.name}.link")
-    partial.unlink(missing_ok=True)
-    partial.symlink_to(folder.name)
-    partial.replace(link)
-
-
-def _tidy(path: Path) -> None:
-    kept = {path.with_name(f"{path.name}.{role}"): path.with_name(name) for role, name in _kept(path).items()}
-    for folder in leftovers(path):
-        shutil.rmtree(folder)
-    for link in {*kept, *_role_links(path)}:
-        if link in kept and kept[link].exists():
-            _point(link, kept[link])
-        else:
-            link.unlink(missing_ok=True)
-
-
-def _role_links(path: Path) -> list[Path]:
-    links = (link for link in path.parent.glob(f"{path.name}.*") if link.is_symlink())
-    return [link for link in links if link.readlink().name.startswith(f".{path.name}@")]
-
-
-def _kept(path: Path) -> dict[str, str]:
-    """By the manifest, or where that is lost by the links."""
-    if artifact := find(path, even_damaged=True):
-        return artifact.manifest.kept
-    return {link.suffix[1:]: link.readlink().name for link in _role_links(path)}
-
-
-def leftovers(path: Path) -> list[Path]:
-    """The versions that are neither current nor kept: replaced ones, and those of failed or killed builds."""
-    live = {path.resolve().name, *_kept(path).values()}
-    return [folder for folder in path.parent.glob(f".{path.name}@*") if folder.name not in live]
+            with staging(path) as folder:
+                manifest = seal(folder, path.name, fingerprint(self.inputs), self.write(folder))
+                put(folder, path, manifest)
+            return Artifact(path, manifest, computed=True)

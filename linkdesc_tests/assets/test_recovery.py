@@ -97,7 +97,7 @@ def test_a_build_killed_at_any_moment_is_finished_by_the_next(fresh, built, dura
 def test_two_builds_at_once_take_turns_and_a_damaged_shard_is_read_again(project, built):
     for shard in shards(project):
         shard.write_bytes(shard.read_bytes()[:-20]) if pq.read_metadata(shard).num_rows < 32 else None
-    (project.folder / "data" / "teacher_features").unlink()
+    shutil.rmtree(project.folder / "data" / "teacher_features")
     builds = [start(project) for _ in range(2)]
     outputs = [build.communicate(timeout=200) for build in builds]
     work = sorted((computed(json.loads(out)["assets"]) for out, _ in outputs), key=len)
@@ -137,3 +137,16 @@ def test_a_full_disk_fails_in_one_line_and_loses_nothing(fresh, built, share):
         finishes_unaided(fresh, built)
     finally:
         subprocess.run(["umount", "--lazy", data])
+
+
+def test_ctrl_c_in_training_exits_with_130_under_a_path_that_an_address_would_misread(built, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    project = Project(tmp_path / "parent" / "why? 100%20")
+    shutil.copytree(built.folder, project.folder)
+    project.edit("steps = 150", "steps = 100_000\nvalidations = 10_000")
+    build = start(project)
+    until(lambda: build.poll() is not None or list(project.folder.glob("data/checkpoints/*/*.safetensors")), 120)
+    os.killpg(build.pid, signal.SIGINT)
+    messages = build.communicate(timeout=60)[1]
+    assert (build.returncode, "Dagster" in messages, "Traceback" in messages) == (130, False, False), messages
+    assert list(project.folder.parent.iterdir()) == [project.folder]

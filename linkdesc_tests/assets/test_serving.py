@@ -51,7 +51,7 @@ def test_the_schedule_fires_under_the_daemon_and_keeps_a_rollback_and_an_added_c
     made = [event.asset_materialization for event in events]
     assert {own.metadata["computed"].value for own in made} == {0}
     assert sorted(own.partition for own in made if own.asset_key.path == ["articles"]) == ["en", "es", "fr"]
-    assert (need(project.settings, "published_model").path, before.info["added_concepts"]) == (before.path, ["Zqxwvk"])
+    assert (need(project.settings, "published_model").info, before.info["added_concepts"]) == (before.info, ["Zqxwvk"])
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pyarrow.parquet as pq
 import pytest
@@ -8,6 +9,8 @@ from linkdesc_assets.learning import run
 from linkdesc_assets.spans import to_mention
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import need
+from linkdesc_assets.stages.naming import article_named
+from linkdesc_assets.stages.status import status
 from linkdesc_assets.store.artifacts import find
 
 SENTENCES = ["The [[Zqxwvk]] is a bird.", "A [[Zqxwvk]] lives in the forest.", "We saw the [[Zqxwvk]] fly."]
@@ -79,7 +82,7 @@ def test_a_rollback_and_an_added_concept_survive_later_builds(project):
     project.edit("steps = 150", "steps = 151")
     assert project.make() == RETRAINED
     second = model(project)
-    done = project.run("add-concept", "zqxwvk_(bird)", "--input", "-", stdin="\r\n\r\n".join(SENTENCES).encode())
+    done = project.run("add-concept", "Zqxwvk  (bird)", "--input", "-", stdin="\r\n\r\n".join(SENTENCES).encode())
     assert "Added Zqxwvk (bird) (no Wikidata item)" in done.stderr
     assert (model(project), model(project, "model.previous")) == (second, first)
 
@@ -128,7 +131,10 @@ def test_an_edited_card_changes_nothing_and_a_damaged_model_loses_no_other(proje
     (folder / "heads.safetensors").unlink()
     assert (project.make(), model(project), model(project, "model.previous")) == (["published_model"], second, first)
     publishing.rollback(project.settings)
-    (folder / "heads.safetensors").unlink()
+    for copy in publishing.publications(project.settings).copies():
+        if copy.info["model"] == first:
+            (copy.path / "heads.safetensors").unlink()
+    assert [file.read_text() for file in folder.parent.glob("model.set-aside-*/README.md")] == ["Ours."]
     with pytest.raises(LinkdescError, match=r"heads\.safetensors is missing or changed"):
         project.make()
     assert publishing.rollback(project.settings).info["model"] == second
@@ -141,3 +147,65 @@ def test_a_rollback_of_a_new_calibration_holds(project, monkeypatch):
     assert (project.make(), model(project) != first) == (RETRAINED, True)
     publishing.rollback(project.settings)
     assert (project.make(), model(project)) == ([], first)
+
+
+def test_a_deleted_model_is_restored_and_the_rejected_one_stays_rejected(project):
+    first, data = model(project), project.folder / "data"
+    project.add("drop_common = 1")
+    project.make()
+    second = model(project)
+    publishing.rollback(project.settings)
+    for lost in ("model", "published_models"):
+        shutil.rmtree(data / lost)
+        project.make()
+        assert (model(project), model(project, "model.previous")) == (first, second)
+
+
+def test_zeros_in_any_file_are_refused_in_one_line_and_a_build_restores_it(project):
+    folder = project.folder / "data" / "model"
+    before = named(project)
+    for name in [*find(folder).manifest.files, "manifest.json"]:
+        content = (folder / name).read_bytes()
+        (folder / name).write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+        with pytest.raises(LinkdescError, match=f"{name} is missing or"):
+            Describer.load(folder)
+        assert status(project.settings)["assets"][-1]["state"] != "up to date"
+        assert publishing.published_model(project.settings).build().computed
+        assert (folder / name).read_bytes() == content
+    assert named(project) == before
+
+
+def test_a_title_stays_as_it_is_given(built):
+    [paris] = [row for row in rows(built, "title_map", "titles.parquet") if row["title"] == "Paris"]
+    for title in ("C#", "iPhone", "100%25", "R&amp;D", ":wq", "snake_case", "#MeToo", "O'Neil; DROP"):
+        assert article_named(built.settings, title) == (title, None)
+    assert article_named(built.settings, " paris ") == ("paris", paris["item"])
+    redirect = next(row for row in rows(built, "title_map", "titles.parquet") if row["title"] != row["article"])
+    assert article_named(built.settings, redirect["title"]) == (redirect["article"], redirect["item"])
+    listing = next(row["title"] for row in rows(built, "articles", "pages-*.parquet") if row["disambiguation"])
+    for title, cause in ((listing, "disambiguation page"), ("Caf\udce9", "not valid UTF-8"), (" ", "empty")):
+        with pytest.raises(LinkdescError, match=cause):
+            article_named(built.settings, title)
+
+
+def rows(project, asset, pattern):
+    return [
+        row for file in need(project.settings, asset, "en").files(pattern) for row in pq.read_table(file).to_pylist()
+    ]
+
+
+def test_a_concept_that_cannot_be_added_leaves_its_file_as_it_was(project, monkeypatch):
+    def full(*arguments):
+        raise OSError("No space left on device")
+
+    file, mentions = project.settings.added_concepts, list(map(to_mention, SENTENCES))
+    file.write_bytes(mine := b'\xef\xbb\xbf{"title": "Mine",   "sentences": ["A [[mine]]."]}')
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("linkdesc_assets.inference.adding.with_concepts", full)
+        publishing.add_concept(project.settings, "C#", mentions)
+    assert file.read_bytes() == mine
+    assert publishing.add_concept(project.settings, "C#", mentions) == "C# (no Wikidata item)"
+    assert (file.read_bytes().startswith(mine), named(project)[0]) == (True, "C#")
+    file.write_bytes('{"title": "Café", "sentences": ["Un [[café]]."]}'.encode("latin-1"))
+    with pytest.raises(LinkdescError, match="line 1: it is not UTF-8"):
+        project.make()
