@@ -7,7 +7,7 @@ _BAR = r"(?:\||\{\{!\}\})"
 _START = rf"\n(?:[ \t:{GAP}]++|{NAMED})*+(?:\{{{_BAR}|\{{\{{\(!\}}\}})"
 _END = rf"\n{_INDENT}(?:\|\}}|\{{\{{!\)\}}\}})"
 _ROW = rf"\n{_INDENT}(?:{_BAR}-|\{{\{{!-\}}\}})"
-_CELL = rf"\n\s*+{_INDENT}(?:[|!]|\{{\{{!)"
+_CELL = rf"\n++{_INDENT}(?:[|!]|\{{\{{!)"
 _ONLY_TEMPLATES = rf"\n[ \t]*+{GAP}{_INDENT}$"
 
 drop_tables = rewrite(nested(_START, rf".++|(?!{_START}|{_END})\n", _END, depth=6) + r"[ \t]*+", "\n\n")

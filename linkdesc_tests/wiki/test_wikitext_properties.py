@@ -79,7 +79,8 @@ def test_any_markup_gives_clean_text_and_sound_spans(language):
 
 
 @pytest.mark.parametrize(
-    ("language", "frame"), [("en", "a %s"), ("en", "{{nowrap|[[a|b]] %s}}"), ("ar", "a (%s"), ("zh", "-{zh:%s}-")]
+    ("language", "frame"),
+    [("en", "a %s"), ("ja", "\n|-\n%s"), ("en", "{{nowrap|[[a|b]] %s}}"), ("ar", "a (%s"), ("zh", "-{zh:%s}-")],
 )
 def test_time_is_linear(language, frame):
     parser = parser_for(Site(language))
