@@ -6,6 +6,7 @@ or hang without harm to the training.
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 TIMEOUT = 60.0  # seconds that any one call may take
 ORPHAN_GRACE = 5.0  # seconds for the child to close the run, once its parent is gone
@@ -159,13 +161,30 @@ class _Run:
             import wandb
         except ModuleNotFoundError:
             raise RuntimeError("wandb is not installed: pip install 'linkdesc[wandb]'") from None
-        self.wandb = wandb
+        self.wandb: Any = wandb
         settings = wandb.Settings(**_PRIVATE)
         wandb.setup(settings)
-        self.run = wandb.init(**options, resume="allow", settings=settings)
+        options |= {"settings": settings}
+        is_offline = os.environ["WANDB_MODE"] == "offline"
+        self.run = wandb.init(**options, resume="allow") if is_offline else self._resume_or_start(options)
         # wandb drops a row whose own step is not a new one, and a resumed training repeats steps.
         self.run.define_metric("*", step_metric="step")
         return self.run.settings.sync_dir if self.run.offline else self.run.url or ""
+
+    def _resume_or_start(self, options: dict[str, Any]) -> Any:
+        """Return the recipe's run if the server has it, or else a new one, whose id is noted for the next time.
+
+        A new run's id was never used: the server refuses that of a deleted run, and wandb retries until it times out.
+        """
+        note = Path(quote(f"{options['id']}.{options['entity']}.{options['project']}.id", safe=""))
+        with suppress(Exception):  # any cause but a missing run will be raised again below
+            return self.wandb.init(
+                **options | {"id": note.read_text() if note.exists() else options["id"]}, resume="must"
+            )
+        run_id = f"{options['id']}-{secrets.token_hex(4)}"
+        run = self.wandb.init(**options | {"id": run_id}, resume="allow")
+        note.write_text(run_id)
+        return run
 
     def log(self, values: dict[str, float]) -> None:
         self.run.log(values)

@@ -1,4 +1,4 @@
-"""The real wandb runs offline only. Online profiles and failures meet a stand-in."""
+"""The real wandb runs offline, or against a server on loopback. Failures meet a stand-in."""
 
 import json
 import subprocess
@@ -13,7 +13,7 @@ import pytest
 
 from linkdesc_assets import tracking
 from linkdesc_assets.tracking import Profile, Tracker
-from linkdesc_tests.wandb_runs import read_run
+from linkdesc_tests.wandb_runs import read_run, wandb_server
 
 KEY = "0123456789abcdef" * 3
 OFFLINE = Profile("kilns", "potters", "WORK_KEY", offline=True)
@@ -96,6 +96,23 @@ def test_an_exception_passes_through_and_fails_the_run_which_can_be_opened_again
         first.log(1, {"loss": 1 / 0})
     runs = [read_run(tracker.link) for tracker in (first, track(OFFLINE, tmp_path))]
     assert [(run.id, run.exit_code, len(run.history)) for run in runs] == [("run1", 1, 0), ("run1", 0, 3)]
+
+
+def test_a_run_is_resumed_until_it_is_deleted_and_then_there_is_a_new_one(tmp_path, monkeypatch, capfd):
+    def run_id():
+        with Tracker(ONLINE, tmp_path, "run1", "kl", {}) as tracker:
+            tracker.log(1, {"loss": 2})
+        return tracker.link.rpartition("/")[2]
+
+    with wandb_server() as server:
+        monkeypatch.setenv("WANDB_BASE_URL", server.address)
+        monkeypatch.setenv("WORK_KEY", KEY[:40])
+        server.runs.add("run1")
+        assert run_id() == "run1"
+        server.deleted.add(server.runs.pop())
+        new = run_id()
+        assert (run_id(), server.runs) == (new, {new})
+    assert capfd.readouterr() == ("", "")
 
 
 def test_no_profile_does_nothing(tmp_path, capfd):

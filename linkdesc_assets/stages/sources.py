@@ -139,6 +139,14 @@ def dump_files(settings: Settings, language: str, built: Artifact) -> list[downl
     return download.fetch(snapshot, downloads(settings), settings.max_pages or None)
 
 
+def spare_downloads(settings: Settings, language: str) -> list[Path]:
+    """Return linkdesc's downloads of the built date that are of another form than the one built."""
+    built = find(path_of(settings, "dumps", language))
+    if not built or not (files := _downloaded(settings, language, built)):
+        return []
+    return download.downloaded_files(files[0].parent, but=_identity(built)["checksums"])
+
+
 def _identity(built: Artifact) -> dict[str, Any]:
     return json.loads((built.path / RECORD).read_bytes())[0]
 

@@ -56,14 +56,20 @@ def are_intact(files: Sequence[Path], *, thorough: bool) -> bool:
     )
 
 
-def downloaded_files(folder: Path) -> list[Path]:
-    """Return the files under a folder of downloads that receipts prove linkdesc wrote. No symbolic link is followed."""
+def downloaded_files(folder: Path, but: Sequence[str] = ()) -> list[Path]:
+    """Return the files under a folder of downloads that receipts prove linkdesc wrote. No symbolic link is followed.
+
+    Downloads with one of the checksums in `but` are left out.
+    """
     if folder.is_symlink() or not folder.is_dir():
         return []
-    files = list(dict.fromkeys(path for receipt in receipts_in(folder) for path in receipt.written()))
-    if files and (lock := folder / _LOCK).is_file() and not lock.is_symlink() and not lock.stat().st_size:
+    receipts = receipts_in(folder)
+    others = [receipt for receipt in receipts if not any(map(receipt.is_for, but))]
+    files = list(dict.fromkeys(path for receipt in others for path in receipt.written()))
+    lock = folder / _LOCK
+    if files and others == receipts and lock.is_file() and not lock.is_symlink() and not lock.stat().st_size:
         files.append(lock)
-    return files + [path for child in sorted(folder.iterdir()) for path in downloaded_files(child)]
+    return files + [path for child in sorted(folder.iterdir()) for path in downloaded_files(child, but)]
 
 
 def _verify(snapshot: Snapshot) -> list[Fetched]:

@@ -31,6 +31,10 @@ class Receipt:
         """Return the receipt of the file with this checksum, whether or not it has been written."""
         return cls(file, _key(checksum))
 
+    def is_for(self, checksum: str) -> bool:
+        """Return whether this is the receipt of the file with that checksum."""
+        return self._key == _key(checksum)
+
     def first(self, articles: int) -> Path:
         """Return the path of the file's copy that is cut after so many articles."""
         return Path(f"{self._stem}.first-{articles}.xml.bz2")
@@ -65,7 +69,7 @@ class Receipt:
             return digest_of([path]) == digest
         if path != self.file:
             return _is_whole_dump(path)
-        return any(_key(checksum_of(path, kind)) == self._key for kind in ("sha1", "sha256"))
+        return any(self.is_for(checksum_of(path, kind)) for kind in ("sha1", "sha256"))
 
     def is_unchanged(self, path: Path) -> bool:
         """Return whether the file has its recorded stamp or, as in a copy of the project, its recorded content."""

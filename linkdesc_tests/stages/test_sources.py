@@ -6,6 +6,8 @@ import pytest
 from linkdesc_assets import LinkdescError, sample
 from linkdesc_assets.stages import sources, text
 from linkdesc_assets.stages.layout import need
+from linkdesc_assets.wiki.download import fetch
+from linkdesc_assets.wiki.mirror import find_pages
 from linkdesc_tests.conftest import Project
 from linkdesc_tests.wiki.mirrors import dump, pack, rot, serve, write_export, write_legacy
 
@@ -134,3 +136,13 @@ def test_a_partial_download_is_cut_where_a_folder_is(server, tmp_path, pages):
     remote, local = (need(project.settings, "articles", "en").info.get("cut") for project in projects)
     assert remote == local
     assert (remote and remote["file"]) == (PAGES if pages == 3 else None)
+
+
+def test_a_second_form_of_the_built_date_is_spare(server, tmp_path):
+    project = start(tmp_path / "project", server.address)
+    project.make("dumps")
+    folder = project.folder / "data/downloads"
+    in_use = set(folder.rglob("*"))
+    export(server)
+    fetch(find_pages(server.address, "en", None), folder)
+    assert set(sources.spare_downloads(project.settings, "en")) == set(folder.rglob("*")) - in_use != set()
