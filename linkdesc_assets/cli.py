@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ model_option = click.option("--model", type=Path, metavar="DIR", help="A model's
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     source = click.option("--input", "source", metavar="FILE", help="Read lines from a file, or - for standard input.")
-    language = click.option("--language", default="", metavar="L", help="The texts' language: an optional hint.")
+    language = click.option("--language", default="", metavar="L", help="The texts' language code: an optional hint.")
     return source(model_option(language(json_option(config_option(command)))))
 
 
@@ -186,8 +187,9 @@ def describe(
     """Describe each [[marked]] span and name its article. With no marks, find the mentions."""
     from linkdesc_assets import lines, printing
 
-    marked = lines.texts_to_describe(texts, source)
-    printing.print_descriptions(_describer(model).describe_stream(marked, language=language, words=words), as_json)
+    bursts = lines.texts_to_describe(texts, source)
+    described = partial(_describer(model).describe_stream, language=language, words=words)
+    printing.print_descriptions(printing.answered(bursts, described), as_json)
 
 
 @commands.command()
@@ -197,8 +199,8 @@ def compare(texts: tuple[str, ...], source: str | None, model: Path | None, lang
     """Say whether two [[marked]] spans mean the same. In a file, a tab separates the two texts."""
     from linkdesc_assets import lines, printing
 
-    pairs = lines.pairs_to_compare(texts, source)
-    printing.print_comparisons(pairs, _describer(model), language, as_json)
+    bursts = lines.pairs_to_compare(texts, source)
+    printing.print_comparisons(bursts, _describer(model), language, as_json)
 
 
 @commands.command()
@@ -231,23 +233,25 @@ def ask(
 ) -> None:
     """Answer a question from a page, or say that the page holds no answer."""
     from linkdesc_assets import lines, printing
+    from linkdesc_assets.spans import checked
     from linkdesc_assets.stages.layout import path_of
     from linkdesc_assets.wiki.lookup import article_text
 
     if (question or page or article) if source else not (question and question.strip() and bool(page) != bool(article)):
         raise LinkdescError("give a question with either --page FILE or --article TITLE, or else only --input FILE")
     if source:
-        pairs = lines.questions_of(source)
+        bursts = lines.questions_of(source)
     else:
-        text = lines.page_of(page) if page else article_text(path_of(_settings(), "articles", "en"), str(article))
-        pairs = iter([(str(question), text)])
+        question, title = checked(str(question), "the question"), checked(article or "", "the article's title")
+        text = lines.page_of(page) if page else article_text(path_of(_settings(), "articles", "en"), title)
+        bursts = iter([iter([(question, text)])])
     if not (folder := model or path_of(_settings(), "qa_thresholds")).exists():
         raise LinkdescError(f"no reader at {folder}: run `linkdesc build` with a [qa] table in the settings")
     from linkdesc_assets import Answerer
 
     published = _config().exists() and path_of(_settings(), "published_model").exists()
     answerer = Answerer.load(folder, describer=_describer(None) if published else None)
-    printing.print_answers(answerer.ask_stream(pairs), as_json, bool(source))
+    printing.print_answers(printing.answered(bursts, answerer.ask_stream), as_json, bool(source))
 
 
 @commands.command("add-concept")
@@ -297,5 +301,7 @@ def main() -> None:
         sys.exit(error.exit_code)
     except (LinkdescError, OSError) as error:
         sys.exit(f"linkdesc: {error}")
-    except click.Abort:
+    except UnicodeEncodeError as error:  # the system passes an argument's or a path's stray bytes as surrogates
+        sys.exit(f"linkdesc: {error.object[:200]!r} is not valid {error.encoding.upper()}")
+    except (click.Abort, KeyboardInterrupt):
         sys.exit(130)

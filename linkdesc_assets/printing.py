@@ -1,8 +1,8 @@
 """The commands' results: tables for people, and JSON lines."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
 
@@ -15,8 +15,18 @@ if TYPE_CHECKING:
     from linkdesc_assets.inference.results import Article, Description, Sense, Word
     from linkdesc_assets.qa.answerer import Answers
 
+T = TypeVar("T")
+R = TypeVar("R")
 PAIRS_AT_ONCE = 512
+WIDEST_COLUMN = 60
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")  # in a table, users' text must not steer the terminal
+
+
+def answered(bursts: Iterable[T], answer: Callable[[T], Iterable[R]]) -> Iterator[R]:
+    """Yield the results of each burst of input, and flush what was printed of them before waiting for the next."""
+    for burst in bursts:
+        yield from answer(burst)
+        sys.stdout.flush()
 
 
 def _json(value: object) -> None:
@@ -42,7 +52,7 @@ def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
             continue
         if result["text"].strip() and not result["mentions"]:
             print("(no mention of a known article; mark a span with [[ ]] to describe it)")
-        width = max([16, *(len(mention["text"]) for mention in result["mentions"])])
+        width = min(max([16, *(len(mention["text"]) for mention in result["mentions"])]), WIDEST_COLUMN)
         for mention in result["mentions"]:
             print(_plain(f"{mention['text']:{width}}  {_listed(mention['words'])}{_named(mention['article'])}"))
 
@@ -63,17 +73,22 @@ def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) ->
         print(*map(_plain, rows + [""] * several), sep="\n")
 
 
-def print_comparisons(pairs: Iterable[list[Mention]], describer: "Describer", language: str, as_json: bool) -> None:
-    for batch in chunked(progress(pairs, desc="comparing", unit=" pairs", disable=sys.stdout.isatty()), PAIRS_AT_ONCE):
-        filled = list(filter(None, batch))
-        results = iter(describer.compare([pair[0] for pair in filled], [pair[1] for pair in filled], language=language))
-        for pair in batch:
-            result: Any = next(results) if pair else {"similarity": None, "same": None}
-            if as_json:
-                _json(result)
-            elif pair:
-                verdict = "same" if result["same"] else "different"
-                print(_plain(f"{verdict:9}  {result['similarity']:5.2f}  {pair[0].anchor} / {pair[1].anchor}"))
+def print_comparisons(
+    bursts: Iterable[Iterable[list[Mention]]], describer: "Describer", language: str, as_json: bool
+) -> None:
+    def compared(pairs: Iterable[list[Mention]]) -> Iterator[tuple[list[Mention], Any]]:
+        for batch in chunked(pairs, PAIRS_AT_ONCE):
+            firsts, seconds = ([pair[side] for pair in batch if pair] for side in (0, 1))
+            results = iter(describer.compare(firsts, seconds, language=language))
+            yield from ((pair, next(results) if pair else {"similarity": None, "same": None}) for pair in batch)
+
+    rows = progress(answered(bursts, compared), desc="comparing", unit=" pairs", disable=sys.stdout.isatty())
+    for pair, result in rows:
+        if as_json:
+            _json(result)
+        elif pair:
+            verdict = "same" if result["same"] else "different"
+            print(_plain(f"{verdict:9}  {result['similarity']:5.2f}  {pair[0].anchor} / {pair[1].anchor}"))
 
 
 def print_senses(lines: Sequence[Mention | None], results: Sequence["Sense"], as_json: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.visible import visible
 
 MASK = "<mask>"  # in a prompt, whatever the teacher calls it
 MOST_CHARACTERS = 1_000_000  # of one text: several times the longest Wikipedia article
@@ -37,6 +38,15 @@ class Marked(NamedTuple):
     def mentions(self) -> list[Mention]:
         return [Mention(self.text, start, end) for start, end in self.spans]
 
+    def visible(self) -> "Marked":
+        """Return the text as a model reads it, with the same spans in that."""
+        shown = visible(self.text)
+        return Marked(shown.text, shown.from_original(self.spans))
+
+
+def _is_blank(text: str) -> bool:
+    return not visible(text).text.strip()
+
 
 def parse_marks(marked: str) -> Marked:
     """The text without its brackets, and the offsets of each marked span in that text."""
@@ -53,16 +63,17 @@ def parse_marks(marked: str) -> Marked:
     if start is not None:
         raise LinkdescError("unbalanced brackets: a [[ is never closed")
     text = _MARK.sub("", marked)
-    if any(not text[start:end].strip() for start, end in spans):
+    if any(_is_blank(text[start:end]) for start, end in spans):
         raise LinkdescError("a [[ ]] mark is empty")
     return Marked(text, spans)
 
 
-def checked(text: str) -> str:
+def checked(text: str, name: str = "a text") -> str:
+    """Return the text if a model can read it. An error calls it `name`."""
     if len(text) > MOST_CHARACTERS:
-        raise LinkdescError(f"a text has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}: split it")
+        raise LinkdescError(f"{name} has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}: split it")
     if _SURROGATE.search(text):
-        raise LinkdescError("a text is not valid UTF-8")
+        raise LinkdescError(f"{name} is not valid UTF-8")
     return text
 
 
@@ -72,7 +83,7 @@ def to_marked(text: str, spans: Sequence[tuple[int, int]] | None = None) -> Mark
     if spans is None:
         return parse_marks(text)
     for start, end in spans:
-        if not (0 <= start < end <= len(text) and text[start:end].strip()):
+        if not 0 <= start < end <= len(text) or _is_blank(text[start:end]):
             raise LinkdescError(f"the span ({start}, {end}) is empty, or outside a text of {len(text)} characters")
     return Marked(text, [(int(start), int(end)) for start, end in spans])
 

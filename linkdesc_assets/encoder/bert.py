@@ -68,8 +68,11 @@ class Layer(nn.Module):
 
 
 class Bert(Encoder):
-    def __init__(self, config: Mapping[str, Any], weights: Mapping[str, Tensor]) -> None:
+    """One that is `read_only` keeps its weights only in the form that it multiplies by, and so cannot be saved."""
+
+    def __init__(self, config: Mapping[str, Any], weights: Mapping[str, Tensor], read_only: bool = False) -> None:
         super().__init__(config, config["hidden_size"])
+        self.read_only = read_only
         self.first_position = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
         self.word, self.position, self.token_type = (
             nn.Parameter(weights[f"embeddings.{table}_embeddings.weight"], False) for table in _TABLES
@@ -97,7 +100,7 @@ class Bert(Encoder):
         return torch.cat([*kept, states], 1) if kept else states
 
     def place(self, device: torch.device, precision: str) -> Self:
-        if device.type == "cpu":  # only rows are read from the largest table, so it stays in its file
+        if device.type == "cpu":  # only rows are read from the largest table, so it is not converted
             word, self.word = self.word, nn.Parameter(self.word[:0], False)
         super().place(device, precision)
         if device.type == "cpu":
@@ -105,10 +108,11 @@ class Bert(Encoder):
         fixed = [part for part in self.modules() if isinstance(part, Dense) and not part.weight.requires_grad]
         if precision != "int8":
             for part in fixed:
-                part.pack()
+                part.pack(keep=not self.read_only)
             return self
         # Which channels are large hardly depends on the text, so any tokens show it.
-        hooks = [part.register_forward_hook(lambda part, inputs, _: part.quantize(*inputs)) for part in fixed]
+        keep = not self.read_only
+        hooks = [part.register_forward_hook(lambda part, inputs, _: part.quantize(inputs[0], keep)) for part in fixed]
         self.states(np.random.default_rng(0).integers(min(len(self.word), 20_000), size=(8, 32)).tolist())
         for hook in hooks:
             hook.remove()

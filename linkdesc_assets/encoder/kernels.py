@@ -26,6 +26,8 @@ class Dense(nn.Module):
         self._int8: Int8 | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if not len(inputs) and not len(self.weight):
+            return inputs.new_empty(0, len(self.bias))
         if self._packed is not None and len(inputs):
             after: tuple = ("gelu", [], "none") if self.gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *after)
@@ -34,16 +36,24 @@ class Dense(nn.Module):
         )
         return functional.gelu(outputs) if self.gelu else outputs
 
-    def pack(self) -> bool:
-        """On an x86 CPU, lay the weights out for oneDNN, once. No gradient then passes through the layer."""
+    def pack(self, keep: bool = True) -> None:
+        """On an x86 CPU, lay the weights out for oneDNN, once. No gradient then passes through the layer.
+
+        Unless told to `keep` the plain weights, it frees them.
+        """
         instructions = "avx512_bf16" if self.weight.dtype == torch.bfloat16 else "avx2"
         if self.weight.is_cpu and torch.cpu.get_capabilities().get(instructions):
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
-        return self._packed is not None
+            self._keep_weight(keep)
 
-    def quantize(self, sample: Tensor) -> None:
-        """Multiply in int8 from now on. `sample` is some typical inputs."""
+    def quantize(self, sample: Tensor, keep: bool = True) -> None:
+        """Multiply in int8 from now on. `sample` is some typical inputs, and `keep` is as for `pack`."""
         self._int8 = Int8(self.weight, self.bias, sample)
+        self._keep_weight(keep)
+
+    def _keep_weight(self, keep: bool) -> None:
+        if not keep:
+            self.weight = nn.Parameter(self.weight.new_empty(0), False)
 
 
 class Int8:

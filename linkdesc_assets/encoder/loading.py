@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file
 from tokenizers import Tokenizer, normalizers
 
 from linkdesc_assets.encoder.base import Encoder
 from linkdesc_assets.encoder.bert import Bert, is_bert
 from linkdesc_assets.encoder.other import Other
+from linkdesc_assets.encoder.weights import Weights
 from linkdesc_assets.pretrained import load_body
 
 
@@ -32,10 +32,14 @@ def save_encoder(encoder: Encoder, tokenizer: Tokenizer, folder: Path) -> None:
 
 
 def load_encoder(folder: Path) -> Encoder:
+    """Return an encoder for reading only, which no longer depends on its files."""
     config = json.loads((folder / "encoder" / "config.json").read_bytes())
     if is_bert(config):
-        return Bert(config, load_file(folder / "encoder" / "model.safetensors"))
-    return Other(load_body(folder / "encoder"))
+        return Bert(config, Weights(folder / "encoder" / "model.safetensors"), read_only=True)
+    body = load_body(folder / "encoder")
+    for tensor in [*body.parameters(), *body.buffers()]:
+        tensor.data = tensor.data.clone()  # transformers leaves them mapped
+    return Other(body)
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:

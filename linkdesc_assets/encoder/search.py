@@ -26,9 +26,9 @@ class Search:
         self.at_once = max(SCORES_AT_ONCE[device.type] // len(rows), 128)  # queries
         self.dense = Dense(self.rows.to(self.dtype), self.bias.to(self.dtype))
         if precision == "int8":
-            self.dense.quantize(torch.tensor([[-1.0], [1.0]]).expand(2, rows.shape[1]))
-        elif self.dense.pack():
-            self.dense.weight = self.rows  # frees the copy that was packed
+            self.dense.quantize(torch.tensor([[-1.0], [1.0]]).expand(2, rows.shape[1]), keep=False)
+        else:
+            self.dense.pack(keep=False)
 
     def top(self, queries: Tensor, count: int) -> Found:
         rough = self.dense(queries.to(self.dtype))

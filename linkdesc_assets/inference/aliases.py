@@ -11,22 +11,24 @@ from anyascii import anyascii
 from xxhash import xxh3_64_intdigest
 
 from linkdesc_assets.store.schemas import ALIASES
+from linkdesc_assets.visible import visible
 
 OTHER = 0  # stands for every article outside the concepts
 SENSES = 6  # looked up for each key
 KINDS = 3  # of key: the anchor in its language, the anchor in any, and its stems
+MOST_SPELLED = 1000  # characters of an anchor, since comparing two spellings takes quadratic time
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W\d]+")
 
 
 def fold(anchor: str) -> str:
     """Without case, accents or extra space: a capital letter is no evidence of a sense."""
-    return " ".join(_ACCENTS.sub("", unicodedata.normalize("NFKD", anchor.casefold())).split())
+    return " ".join(_ACCENTS.sub("", unicodedata.normalize("NFKD", visible(anchor).text.casefold())).split())
 
 
 def spelling(anchor: str) -> str:
     """In Latin letters, for comparing names across scripts."""
-    return anyascii(anchor).lower()
+    return anyascii(visible(anchor).text[:MOST_SPELLED]).lower()
 
 
 def keys_of(anchor: str, language: str) -> tuple[int, int, int]:

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 from linkdesc_assets.encoder.search import Search
+from linkdesc_assets.encoder.weights import Weights
 from linkdesc_assets.hardware import pick_precision
 from linkdesc_assets.inference.aliases import Aliases
 from linkdesc_assets.student.targets import Distributions, places_of
@@ -28,7 +29,8 @@ class Articles:
 
     FILES = ("articles.parquet", "aliases.parquet", "articles.safetensors")
 
-    def __init__(self, table: pa.Table, vectors: torch.Tensor, aliases: pa.Table) -> None:
+    def __init__(self, table: pa.Table, vectors: torch.Tensor, aliases: pa.Table, precision: str = "auto") -> None:
+        self.precision = precision
         self.table, self.vectors, self.aliases = table, vectors, Aliases(aliases)
         self.items: np.ndarray = table["item"].to_numpy()
         self.titles: list[str] = table["title"].to_pylist()
@@ -45,16 +47,16 @@ class Articles:
 
     @cached_property
     def search(self) -> Search:
-        return _search(self.vectors)
+        return _search(self.vectors, self.precision)
 
     def places(self, items: np.ndarray) -> np.ndarray:
         return places_of(self.items, items)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Self:
-        vectors = load_file(folder / "articles.safetensors")["vectors"].to(device)
-        search = _search(vectors)  # first, since it takes more memory for a moment
-        articles = cls(_whole(folder / "articles.parquet"), vectors, _whole(folder / "aliases.parquet"))
+    def load(cls, folder: Path, device: torch.device, precision: str = "auto") -> Self:
+        vectors = Weights(folder / "articles.safetensors")["vectors"].to(device)
+        search = _search(vectors, precision)  # first, since it takes more memory for a moment
+        articles = cls(_whole(folder / "articles.parquet"), vectors, _whole(folder / "aliases.parquet"), precision)
         articles.search = search
         return articles
 
@@ -64,8 +66,8 @@ class Articles:
         save_file({"vectors": self.vectors.half()}, folder / "articles.safetensors")
 
 
-def _search(vectors: torch.Tensor) -> Search:
-    return Search(vectors, None, vectors.device, pick_precision("auto", vectors.device))
+def _search(vectors: torch.Tensor, precision: str) -> Search:
+    return Search(vectors, None, vectors.device, pick_precision(precision, vectors.device))
 
 
 def _whole(path: Path) -> pa.Table:

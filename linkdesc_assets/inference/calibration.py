@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Self
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
+from linkdesc_assets.encoder.weights import Weights
 from linkdesc_assets.inference.scorer import Scorer
 
 _SCORERS = ("linker", "finder")
@@ -26,9 +27,9 @@ class Calibration:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        linker, finder = (Scorer.of(load_file(folder / f"{name}.safetensors")) for name in _SCORERS)
+        linker, finder = (Scorer.of(Weights(folder / f"{name}.safetensors")) for name in _SCORERS)
         values = json.loads((folder / "calibration.json").read_bytes())
-        return cls(linker, finder, load_file(folder / "context.safetensors")["context"], **values)
+        return cls(linker, finder, Weights(folder / "context.safetensors")["context"], **values)
 
     def save(self, folder: Path) -> None:
         for name in _SCORERS:

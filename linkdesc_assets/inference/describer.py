@@ -2,116 +2,153 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self, overload
 
 import numpy as np
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.inference import arguments
 from linkdesc_assets.inference.articles import qid_of
 from linkdesc_assets.inference.comparing import SENSES_CONTEXT
+from linkdesc_assets.inference.loader import Loader, Source
 from linkdesc_assets.inference.reader import SPANS_AT_ONCE, Reader, Reading, chunks
 from linkdesc_assets.inference.results import Article, Comparison, Described, Description, Sense, Word
 from linkdesc_assets.inference.senses import group
-from linkdesc_assets.inference.wording import Wording
-from linkdesc_assets.spans import Marked, Mention, to_marked, to_mention
-from linkdesc_assets.store.artifacts import whole_folder
+from linkdesc_assets.spans import Marked, Mention
+from linkdesc_assets.visible import visible
 
 MOST_GROUPED = 200_000  # texts, which take about 20 kB each
-Spans = Sequence[tuple[int, int]]
+Spans = Iterable[Sequence[int]] | tuple[int, int]
 OneSpan = str | tuple[str, int, int]
+_LOADER = Loader("model", "heads.safetensors", Reader.load)
 
 
 class Describer:
     """Describes, links, compares and groups spans. Every method takes many texts at once, which is much faster."""
 
-    def __init__(self, reader: Reader) -> None:
-        self.reader = reader
-        self.wording = Wording(reader.vocabulary)
+    def __init__(self, reader: Reader, source: Source | None = None) -> None:
+        self.reader, self._source = reader, source
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None, precision: str = "auto") -> Self:
-        """Load a model's folder: on a GPU if there is one, and in the fastest of "bf16", "int8" and "fp32"."""
-        return cls(Reader.load(whole_folder(path, "model", "heads.safetensors"), device, precision))
+        """Return the model in a folder: on a GPU if there is one, and in the fastest of "bf16", "int8" and "fp32"."""
+        return cls(*_LOADER.load(path, device, precision))
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self._source:
+            raise LinkdescError("only a model from Describer.load can be pickled")
+        return {"_source": self._source}
+
+    @cached_property
+    def reader(self) -> Reader:
+        """Return the model of an unpickled Describer, at its first use: an error in unpickling would hang a pool."""
+        assert self._source
+        return _LOADER.restore(self._source)
 
     @overload
-    def describe(
-        self, text: str, spans: Spans | None = None, *, language: str = "", words: int = 10
+    def describe(  # type: ignore[overload-overlap]
+        self, text: str, spans: Spans | None = None, *, language: str | None = "", words: int = 10
     ) -> Description: ...
     @overload
     def describe(
-        self, text: list[str], spans: Sequence[Spans] | None = None, *, language: str = "", words: int = 10
+        self,
+        text: Iterable[str],
+        spans: Iterable[Spans | None] | None = None,
+        *,
+        language: str | None = "",
+        words: int = 10,
     ) -> list[Description]: ...
-    def describe(self, text: Any, spans: Any = None, *, language: str = "", words: int = 10) -> Any:
-        """Describe the [[marked]] spans of a text, or of each of several; in one with no marks, find the mentions.
+    def describe(self, text: Any, spans: Any = None, *, language: str | None = "", words: int = 10) -> Any:
+        """Return the description of a text's [[marked]] spans, or a list for several. With no marks, find the mentions.
 
-        With `spans`, (start, end) offsets for the text or a list of them for each, brackets are plain text.
+        With `spans`, (start, end) offsets for the text or a list of them for each, only those are described, and
+        brackets are plain text.
         """
-        if isinstance(text, str):
-            return self.describe([text], None if spans is None else [spans], language=language, words=words)[0]
-        if spans is not None and len(spans) != len(text):
-            raise LinkdescError(f"{len(text)} texts need as many lists of spans, not {len(spans)}")
-        texts = map(to_marked, text) if spans is None else (to_marked(*own) for own in zip(text, spans, strict=True))
-        return list(self.describe_stream(texts, language=language, words=words))
+        queries, several = arguments.queries(text, spans)
+        results = list(self._descriptions(queries, self._hint(language), arguments.count(words, "words", 0)))
+        return results if several else results[0]
 
-    def link(self, text: str, spans: Spans | None = None, *, language: str = "") -> list[Article | None]:
-        """The article of each span."""
-        return [mention["article"] for mention in self.describe(text, spans, language=language, words=1)["mentions"]]
+    @overload
+    def link(  # type: ignore[overload-overlap]
+        self, text: str, spans: Spans | None = None, *, language: str | None = ""
+    ) -> list[Article | None]: ...
+    @overload
+    def link(
+        self, text: Iterable[str], spans: Iterable[Spans | None] | None = None, *, language: str | None = ""
+    ) -> list[list[Article | None]]: ...
+    def link(self, text: Any, spans: Any = None, *, language: str | None = "") -> Any:
+        """Return the article, or None, of each span that `describe` takes. For several texts, a list for each."""
+        queries, several = arguments.queries(text, spans)
+        results = self._descriptions(queries, self._hint(language), 1)
+        articles = [[mention["article"] for mention in result["mentions"]] for result in results]
+        return articles if several else articles[0]
 
-    def describe_stream(self, texts: Iterable[Marked], *, language: str = "", words: int = 10) -> Iterator[Description]:
-        """Descriptions as the texts arrive, in flat memory."""
-        for chunk in chunks(texts):
-            results = [Description(text=text.text, mentions=[]) for text in chunk]
-            marked = [index for index, text in enumerate(chunk) if text.spans]
-            plain = [index for index, text in enumerate(chunk) if not text.spans]
-            possible = self.reader.possible([chunk[index].text for index in plain])
-            for indices, own in ((marked, [chunk[index] for index in marked]), (plain, possible)):
-                spans = [(index, span) for index, text in zip(indices, own, strict=True) for span in text.spans]
+    def describe_stream(
+        self, texts: Iterable[str | Marked], *, language: str | None = "", words: int = 10
+    ) -> Iterator[Description]:
+        """Return descriptions as the texts arrive, in flat memory. In one with no spans, find the mentions."""
+        queries = arguments.query_stream(texts)
+        return self._descriptions(queries, self._hint(language), arguments.count(words, "words", 0))
+
+    def _descriptions(self, queries: Iterable[Marked | str], language: str, words: int) -> Iterator[Description]:
+        """Yield the description of each text with its spans, and of the mentions found in each bare text."""
+        for chunk in chunks(queries):
+            results = [Description(text=one if isinstance(one, str) else one.text, mentions=[]) for one in chunk]
+            given = {index: one for index, one in enumerate(chunk) if isinstance(one, Marked)}
+            bare = {index: visible(one) for index, one in enumerate(chunk) if isinstance(one, str)}
+            possible = self.reader.possible([one.text for one in bare.values()])
+            for indices, texts in ((given.keys(), list(given.values())), (bare.keys(), possible)):
+                spans = [(index, span) for index, text in zip(indices, texts, strict=True) for span in text.spans]
                 if not spans:
                     continue
-                reading = self._read(own, language, contexts=False)
-                rows = self.reader.found(own, reading) if own is possible else np.arange(len(spans))
+                reading = self.reader.read(texts, [language] * len(texts), contexts=False)
+                rows = self.reader.found(texts, reading) if texts is possible else np.arange(len(spans))
                 for row, (best, article) in zip(rows, self._answers(reading.take(rows), words), strict=True):
-                    index, (start, end) = spans[row]
-                    anchor = chunk[index].text[start:end]
+                    index, span = spans[row]
+                    start, end = bare[index].to_original(span) if index in bare else span
+                    anchor = results[index]["text"][start:end]
                     results[index]["mentions"].append(
                         Described(start=start, end=end, text=anchor, words=best, article=article)
                     )
             yield from results
 
     @overload
-    def compare(self, first: OneSpan, second: OneSpan, *, language: str = "") -> Comparison: ...
+    def compare(  # type: ignore[overload-overlap]
+        self, first: OneSpan, second: OneSpan, *, language: str | None = ""
+    ) -> Comparison: ...
     @overload
-    def compare(self, first: list[Any], second: list[Any], *, language: str = "") -> list[Comparison]: ...
-    def compare(self, first: Any, second: Any, *, language: str = "") -> Any:
-        """Whether two spans mean the same, or those of two lists pair by pair.
+    def compare(
+        self, first: Iterable[Any], second: Iterable[Any], *, language: str | None = ""
+    ) -> list[Comparison]: ...
+    def compare(self, first: Any, second: Any, *, language: str | None = "") -> Any:
+        """Return whether two spans mean the same; or a list, for two lists pair by pair or for one span and a list.
 
         Each is a text with one [[marked]] span, or a tuple (text, start, end).
         """
-        if isinstance(first, str) or (isinstance(first, tuple) and first and not isinstance(first[-1], str | tuple)):
-            return self.compare([first], [second], language=language)[0]
-        firsts, seconds = list(map(to_mention, first)), list(map(to_mention, second))
-        if len(firsts) != len(seconds):
-            raise LinkdescError(f"cannot pair {len(firsts)} texts with {len(seconds)}")
+        (pairs, several), language = arguments.mention_pairs(first, second), self._hint(language)
         results = []
-        for start in range(0, len(firsts), SPANS_AT_ONCE):
-            mentions = firsts[start : start + SPANS_AT_ONCE] + seconds[start : start + SPANS_AT_ONCE]
+        for start in range(0, len(pairs), SPANS_AT_ONCE):
+            mentions = [pair[side] for side in (0, 1) for pair in pairs[start : start + SPANS_AT_ONCE]]
             meanings = self.reader.meanings(self.read(mentions, language), mentions)
             for similarity in meanings.pairs(*np.arange(len(mentions)).reshape(2, -1)).astype(float).round(4).tolist():
                 results.append(
                     Comparison(similarity=similarity, same=similarity >= self.reader.calibration.same_threshold)
                 )
-        return results
+        return results if several else results[0]
 
     def senses(
-        self, texts: Iterable[OneSpan], senses: int | None = None, *, language: str = "", words: int = 10
+        self, texts: Iterable[OneSpan], senses: int | None = None, *, language: str | None = "", words: int = 10
     ) -> list[Sense]:
-        """Group texts, each with one span, into `senses` meanings, or as many as they show."""
-        mentions = list(map(to_mention, [texts] if isinstance(texts, str) else texts))
+        """Return the sense of each text's one span, among `senses` meanings or as many as the texts show."""
+        (mentions, _), language = arguments.mentions(texts), self._hint(language)
+        words = arguments.count(words, "words", 0)
+        senses = None if senses is None else arguments.count(senses, "senses", 1)
         if not mentions:
             return []
         if len(mentions) > MOST_GROUPED:
             raise LinkdescError(f"cannot group {len(mentions):,} texts at once: the limit is {MOST_GROUPED:,}")
-        if senses is not None and not 1 <= senses <= len(mentions):
+        if senses and senses > len(mentions):
             raise LinkdescError(f"cannot group {len(mentions)} texts into {senses} senses")
         reading = self.read(mentions, language)
         labels = self.group(reading, mentions, senses)
@@ -132,12 +169,12 @@ class Describer:
     def read(self, mentions: Sequence[Mention], language: str = "") -> Reading:
         """A row for each mention. One that is given twice is read once."""
         distinct = {mention: row for row, mention in enumerate(dict.fromkeys(mentions))}
-        reading = self._read([Marked(text, [(start, end)]) for text, start, end in distinct], language)
+        texts = [Marked(text, [(start, end)]) for text, start, end in distinct]
+        reading = self.reader.read(texts, [self._hint(language)] * len(texts))
         return reading.take(np.array([distinct[mention] for mention in mentions]))
 
-    def _read(self, texts: Sequence[Marked], language: str, contexts: bool = True) -> Reading:
-        known = language.lower() if language.lower() in self.reader.calibration.languages else ""
-        return self.reader.read(texts, [known] * len(texts), contexts)
+    def _hint(self, language: str | None) -> str:
+        return arguments.language_of(language, self.reader.calibration.languages)
 
     def _answers(self, reading: Reading, words: int) -> Iterator[tuple[list[Word], Article | None]]:
         articles = self.reader.articles
@@ -153,5 +190,6 @@ class Describer:
 
     def _words(self, distributions: np.ndarray, count: int) -> list[list[Word]]:
         return [
-            [Word(word=word, weight=weight) for word, weight in row] for row in self.wording.top(distributions, count)
+            [Word(word=word, weight=weight) for word, weight in row]
+            for row in self.reader.wording.top(distributions, count)
         ]

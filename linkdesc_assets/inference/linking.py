@@ -56,7 +56,7 @@ def find_candidates(
         np.log1p(totals),
         np.log1p((other * senses.counts).sum(2)),
         (other * senses.titles).sum(2),
-        [[np.log(len(anchor)), bool(language)] for anchor, language in zip(anchors, languages, strict=True)],
+        [[np.log(len(anchor) or 1), bool(language)] for anchor, language in zip(anchors, languages, strict=True)],
     ]
     features = [
         graded,

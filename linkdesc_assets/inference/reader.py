@@ -3,8 +3,9 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +19,11 @@ from linkdesc_assets.inference.calibration import Calibration
 from linkdesc_assets.inference.comparing import COMPARE_CONTEXT, Meanings
 from linkdesc_assets.inference.finding import choose, finder_features, possible_mentions
 from linkdesc_assets.inference.linking import find_candidates, link_logits
+from linkdesc_assets.inference.wording import Wording
 from linkdesc_assets.spans import Marked, Mention
 from linkdesc_assets.student.model import Student
 
+Text = TypeVar("Text", bound=Marked | str)
 SPANS_AT_ONCE = 512
 CHARACTERS_AT_ONCE = 60_000
 ARTICLE_SHARE = 0.6  # of a description, that comes from the named article's own when the model is sure of it
@@ -52,8 +55,9 @@ class Links(NamedTuple):
     named: np.ndarray
 
 
-def chunks(texts: Iterable[Marked]) -> Iterator[list[Marked]]:
-    return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(text.text) + 20)
+def chunks(texts: Iterable[Text]) -> Iterator[list[Text]]:
+    """Return the texts in lists that fill a batch."""
+    return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(text if isinstance(text, str) else text.text) + 20)
 
 
 @torch.inference_mode()
@@ -70,6 +74,7 @@ def read(
 
     Only comparing and grouping need `contexts`, which take the last layer through every token.
     """
+    texts = [text.visible() for text in texts]
     anchors = [unicodedata.normalize("NFC", text.text[start:end]) for text in texts for start, end in text.spans]
     hints = [language for text, language in zip(texts, languages, strict=True) for _ in text.spans]
     parts, done = [], 0
@@ -95,13 +100,17 @@ class Reader:
 
     @classmethod
     def load(cls, folder: Path, device: str | None = None, precision: str = "auto") -> Self:
-        place = pick_device(device)
+        precision = pick_precision(precision, place := pick_device(device))
         return cls(
-            Student.load(folder, place, pick_precision(precision, place)),
-            Articles.load(folder, place),
+            Student.load(folder, place, precision),
+            Articles.load(folder, place, precision),
             Calibration.load(folder),
             pq.read_table(folder / "vocabulary.parquet"),
         )
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.vocabulary)
 
     def save(self, folder: Path) -> None:
         """All but the student, which is saved as its training ends."""

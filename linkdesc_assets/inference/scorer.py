@@ -33,7 +33,7 @@ class Scorer(nn.Module):
     @classmethod
     def of(cls, weights: Mapping[str, Tensor]) -> Self:
         scorer = cls(*weights["inner"].shape)
-        scorer.load_state_dict(weights)
+        scorer.load_state_dict(dict(weights))
         return scorer.requires_grad_(False)
 
     @classmethod

@@ -2,19 +2,22 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, TypedDict, overload
 
 from linkdesc_assets.chunking import chunked
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.inference import arguments
+from linkdesc_assets.inference.loader import Loader, Source
 from linkdesc_assets.inference.results import Article, Word
 from linkdesc_assets.qa.ensemble import Ensemble
-from linkdesc_assets.qa.pages import Span, TextPage, text_page
+from linkdesc_assets.qa.pages import Span, TextPage
 from linkdesc_assets.qa.scoring import Thresholds
-from linkdesc_assets.spans import checked
-from linkdesc_assets.store.artifacts import whole_folder
+from linkdesc_assets.visible import Visible, visible
 from linkdesc_assets.wiki.lookup import article_text
 
 if TYPE_CHECKING:
@@ -40,13 +43,47 @@ class Answers(TypedDict):
     short: Answer | None
 
 
+@dataclass
+class _Model:
+    ensemble: Ensemble
+    thresholds: Thresholds
+
+    @classmethod
+    def load(cls, folder: Path, device: str | None, precision: str) -> Self:
+        facts = json.loads((folder / FILE).read_bytes())
+        folders = [folder / name for name in facts["models"]]
+        ensemble = Ensemble.load(folders, facts["tokens"], facts["shortlist"], device, precision)
+        return cls(ensemble, Thresholds(**facts["thresholds"]))
+
+
+class _Page(NamedTuple):
+    """A user's page, and the words of its visible characters."""
+
+    text: str
+    shown: Visible
+    words: TextPage
+
+    def answer(self, span: Span | None, score: float) -> Answer | None:
+        if not span:
+            return None
+        start, end = self.shown.to_original(self.words.characters(span))
+        return Answer(text=self.text[start:end], start=start, end=end, score=round(score, 4))
+
+
+@lru_cache(maxsize=1)  # questions on one page come one after another
+def _page(text: str) -> _Page:
+    return _Page(text, shown := visible(text), TextPage(shown.text))
+
+
+_LOADER = Loader("answerer", FILE, _Model.load)
+
+
 class Answerer:
     """Finds the paragraph of a page that answers a question, and the words in it that do."""
 
-    def __init__(
-        self, ensemble: Ensemble, thresholds: Thresholds, describer: "Describer | None", articles: Path | None
-    ) -> None:
-        self.ensemble, self.thresholds, self.describer, self.articles = ensemble, thresholds, describer, articles
+    def __init__(self, model: _Model, source: Source, describer: "Describer | None", articles: Path | None) -> None:
+        self._model, self._source, self.thresholds = model, source, model.thresholds
+        self.describer, self.articles = describer, articles
 
     @classmethod
     def load(
@@ -58,43 +95,62 @@ class Answerer:
         device: str | None = None,
         precision: str = "auto",
     ) -> Self:
-        """With a `describer`, a short answer has its words and article. `articles` is a language's built articles."""
-        folder = whole_folder(path, "answerer", FILE)
-        facts = json.loads((folder / FILE).read_bytes())
-        folders = [folder / name for name in facts["models"]]
-        ensemble = Ensemble.load(folders, facts["tokens"], facts["shortlist"], device, precision)
-        return cls(ensemble, Thresholds(**facts["thresholds"]), describer, Path(articles) if articles else None)
+        """Return the reader in a folder.
+
+        With a `describer`, a short answer has its words and article. `articles` is a language's built articles.
+        """
+        if describer is not None and not hasattr(describer, "describe_stream"):
+            raise LinkdescError(f"the describer must come from Describer.load, and is a {type(describer).__name__}")
+        folder = arguments.path_of(articles) if articles else None
+        return cls(*_LOADER.load(path, device, precision), describer, folder)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in sorted(vars(self).items()) if name != "_model"}
+
+    @cached_property
+    def _model(self) -> _Model:
+        """Return the model of an unpickled Answerer, at its first use: an error in unpickling would hang a pool."""
+        return _LOADER.restore(self._source)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        return self._model.ensemble
 
     @overload
-    def ask(self, question: str, page: str | None = None, *, article: str | None = None) -> Answers: ...
+    def ask(  # type: ignore[overload-overlap]
+        self, question: str, page: str | None = None, *, article: str | None = None
+    ) -> Answers: ...
     @overload
     def ask(
-        self, question: list[str], page: str | Sequence[str] | None = None, *, article: str | None = None
+        self, question: Iterable[str], page: Iterable[str] | None = None, *, article: str | None = None
     ) -> list[Answers]: ...
     def ask(self, question: Any, page: Any = None, *, article: str | None = None) -> Any:
-        """Answer from a page's text, in which blank lines separate paragraphs, or from the built article of a title.
+        """Return the answers in a page's text, where blank lines separate paragraphs, or in a title's built article.
 
-        Several questions can share one page, or have one each.
+        For several questions or pages, return a list. They are paired in order, and a single one goes with each.
         """
-        if isinstance(question, str):
-            return self.ask([question], page, article=article)[0]
         if (page is None) == (article is None):
             raise LinkdescError("give either a page or an article")
         if article is not None:
             if not self.articles:
                 raise LinkdescError("to read built articles, name their folder: Answerer.load(…, articles=…)")
-            page = article_text(self.articles, article)
-        pages = [page] * len(question) if isinstance(page, str) else page
-        if len(pages) != len(question):
-            raise LinkdescError(f"{len(question)} questions need one page, or as many; not {len(pages)}")
-        return list(self.ask_stream(zip(question, pages, strict=True)))
+            page = article_text(self.articles, arguments.text_of(article, "an article's title"))
+        pairs, several = arguments.questions(question, page)
+        results = list(self._answers(pairs))
+        return results if several else results[0]
 
     def ask_stream(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Answers]:
-        """Answers to (question, page) pairs as they arrive, in flat memory."""
-        read, kept = tee((checked(question), text_page(checked(page))) for question, page in pairs)
-        guesses = self.ensemble.guesses((asked, page, page.paragraphs if asked.strip() else []) for asked, page in read)
+        """Return the answers to (question, page) pairs as they arrive, in flat memory."""
+        return self._answers(arguments.question_stream(pairs))
+
+    def _answers(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Answers]:
+        read, kept = tee((question, _page(page)) for question, page in pairs)
+        shown = ((visible(question).text, page.words) for question, page in read)
+        guesses = self.ensemble.guesses(
+            (asked, page, page.paragraphs if asked.strip() else []) for asked, page in shown
+        )
         results = (
-            Answers(question=question, long=_answer(page, *guess[:2]), short=_answer(page, *guess[2:]))
+            Answers(question=question, long=page.answer(*guess[:2]), short=page.answer(*guess[2:]))
             for guess, (question, page) in zip(map(self.thresholds.apply, guesses), kept, strict=True)
         )
         for chunk in chunked(results, DESCRIBED_AT_ONCE):
@@ -111,10 +167,3 @@ def _describe(describer: "Describer", answers: list[tuple[Answer, Answer]]) -> N
         answers, describer.describe([long["text"] for long, _ in answers], spans), strict=True
     ):
         short["words"], short["article"] = result["mentions"][0]["words"], result["mentions"][0]["article"]
-
-
-def _answer(page: TextPage, span: Span | None, score: float) -> Answer | None:
-    if not span:
-        return None
-    start, end = page.characters(span)
-    return Answer(text=page.text[start:end], start=start, end=end, score=round(score, 4))

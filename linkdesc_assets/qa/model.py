@@ -6,13 +6,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
 from linkdesc_assets.encoder.base import Encoder
 from linkdesc_assets.encoder.loading import composing, encoder_of, load_encoder, save_encoder
+from linkdesc_assets.encoder.weights import Weights
 from linkdesc_assets.hardware import send
 from linkdesc_assets.pretrained import Pretrained, load_for_answers
 from linkdesc_assets.qa.passages import Passage
@@ -97,7 +98,7 @@ class Member(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str) -> Self:
-        encoder, weights = load_encoder(folder).place(device, precision), load_file(folder / "heads.safetensors")
+        encoder, weights = load_encoder(folder).place(device, precision), dict(Weights(folder / "heads.safetensors"))
         heads = Heads(encoder.width, "has_short.weight" in weights)
         heads.load_state_dict(weights)
         return cls(encoder, heads.to(device).requires_grad_(False))

@@ -12,7 +12,9 @@ from linkdesc_assets.spans import UNSPACED
 
 Span = tuple[int, int]  # the first word, and the one after the last
 
-_WORD = regex.compile(rf"['’]s\b|\d+(?:[.,:]\d+)+\w*|[\w--[{UNSPACED}]]+|(?=\S)\X", regex.V1)
+# The bound on digits keeps the time linear, as does matching flags apart: for one, \X counts all those before it.
+_FLAG = r"\p{Regional_Indicator}{1,2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*"
+_WORD = regex.compile(rf"['’]s\b|\d{{1,100}}+(?:[.,:]\d+)+\w*|[\w--[{UNSPACED}]]+|{_FLAG}|(?=\S)\X", regex.V1)
 _PARAGRAPH = regex.compile(r"\S(?:[^\r\n]++|(?>\r\n|\r|\n)(?![^\S\r\n]*(?:[\r\n]|\Z)))*+")
 _TERM = regex.compile(r"(?<![<\w/])\w+")
 _TAG = regex.compile(r"</?([A-Za-z]+\d?)(?:_\S*)?>")

@@ -69,9 +69,9 @@ class Experiment:
         inputs, settings, device = self.inputs, self.settings, pick_device()
         vocabulary = Targets.load(inputs.descriptions).vocabulary
         vocabulary = without_generic(vocabulary, settings.drop_common, settings.drop_mass)
-        student = Student.load(trained.path, device, pick_precision(settings.precision, device))
+        student = Student.load(trained.path, device, precision := pick_precision(settings.precision, device))
         articles = build_articles(
-            student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions
+            student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions, precision
         )
         rows = inputs.validation.sample(-(-settings.calibration_rows // len(inputs.titles)))
         reader, reading = calibrate(student, articles, vocabulary, rows)

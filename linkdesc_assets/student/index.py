@@ -23,7 +23,7 @@ ROWS_AT_ONCE = 1024
 
 
 def build_articles(
-    student: Student, corpus: Corpus, titles: Mapping[str, Path], descriptions: Path, mentions: int
+    student: Student, corpus: Corpus, titles: Mapping[str, Path], descriptions: Path, mentions: int, precision: str
 ) -> Articles:
     table = pq.read_table(descriptions / "descriptions.parquet")
     known = pq.read_table(corpus.concepts).sort_by("item")
@@ -45,7 +45,7 @@ def build_articles(
         table["mean"],
     ]
     vectors = _vectors(student, corpus.mentions(mentions), table["item"].to_numpy())
-    return Articles(pa.table(columns, names=ARTICLES.names).cast(ARTICLES), vectors, alias_table(anchors))
+    return Articles(pa.table(columns, names=ARTICLES.names).cast(ARTICLES), vectors, alias_table(anchors), precision)
 
 
 def _anchors(corpus: Corpus, titles: Mapping[str, Path]) -> pa.Table:

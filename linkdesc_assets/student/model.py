@@ -6,14 +6,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
 from linkdesc_assets.encoder.base import Encoder, Request
 from linkdesc_assets.encoder.loading import composing, encoder_of, load_encoder, load_tokenizer, save_encoder
+from linkdesc_assets.encoder.weights import Weights
 from linkdesc_assets.hardware import Shrinking, send, split
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
 from linkdesc_assets.spans import Marked
@@ -76,13 +76,14 @@ class Student:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str) -> Self:
-        weights = load_file(folder / "heads.safetensors")
+        file = Weights(folder / "heads.safetensors")
+        weights = dict(file)
         vocabulary, width = weights["decoder.weight"].shape
-        heads = Heads(width, vocabulary, linear="dense.weight" not in weights)
-        heads.load_state_dict(weights)
-        with safe_open(folder / "heads.safetensors", "pt") as file:
-            pooling = file.metadata()["pooling"]
-        return cls(load_encoder(folder), load_tokenizer(folder), heads, pooling).place(device, precision)
+        with torch.device("meta"):
+            heads = Heads(width, vocabulary, linear="dense.weight" not in weights)
+        heads.load_state_dict(weights, assign=True)
+        student = cls(load_encoder(folder), load_tokenizer(folder), heads.float(), file.metadata["pooling"])
+        return student.place(device, precision)
 
     def place(self, device: torch.device, precision: str) -> Self:
         """Get ready to read."""
