@@ -37,7 +37,9 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
     for folder in options.folders:
-        texts = pq.read_table(sorted(folder.glob("paragraphs-*.parquet")), columns=["text"])["text"].to_pylist()
+        texts = pq.read_table(sorted(folder.glob("paragraphs-*.parquet")), columns=["text"], partitioning=None)[
+            "text"
+        ].to_pylist()
         found = {kind: list(filter(None, map(re.compile(sign).search, texts))) for kind, sign in SIGNS.items()}
         count = len({id(match.string) for matches in found.values() for match in matches})
         print(f"{folder.name}: {count} of {len(texts)} paragraphs ({count / len(texts):.3%})")

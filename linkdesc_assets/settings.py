@@ -111,6 +111,10 @@ class Settings(Table):
         return self.data_dir / "teacher_cache"
 
     @property
+    def checksums(self) -> Path:
+        return self.data_dir / "checksums"
+
+    @property
     def published(self) -> str:
         """The experiment to publish: the one named, or else the first."""
         return self.publish or next(iter(self.experiments))

@@ -58,6 +58,9 @@ def prune(settings: Settings, names: Collection[str], dry_run: bool) -> dict[Pat
 
 def _doomed(settings: Settings, names: Collection[str]) -> Doomed:
     yield from ((folder, downloaded_files(folder)) for folder in _snapshots(settings))
+    for language in settings.languages:
+        if spare := sources.spare_downloads(settings, language):
+            yield spare[0].parent, spare
     yield from _checkpoints(settings)
     yield from _leftovers(settings)
     if "unused" in names:

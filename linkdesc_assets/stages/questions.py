@@ -32,7 +32,10 @@ def members(settings: Settings) -> list[str]:
 def qa_examples(settings: Settings) -> Recipe:
     own = _own(settings)
     files = {"train": own.train or [QUESTIONS], "valid": own.valid or [], "test": own.test or []}
-    inputs = [EXAMPLES_VERSION, {split: list(map(stamps, paths)) for split, paths in files.items()}]
+    inputs = [
+        EXAMPLES_VERSION,
+        {split: [stamps(path, settings.checksums) for path in paths] for split, paths in files.items()},
+    ]
     write = partial(write_examples, files, holdout=own.holdout, most=own.max_questions)
     return Recipe(path_of(settings, "qa_examples"), [*inputs, own.holdout, own.max_questions], write)
 

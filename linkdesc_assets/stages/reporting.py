@@ -57,7 +57,11 @@ def evaluation_report(settings: Settings) -> Recipe:
         return {f"{one['measure']}: {one['system']}": one["value"] for one in reversed(overall)}
 
     inputs = [VERSION, digests(models), stopped, digests(need_all(settings, "test_dataset")), digests(pairs), movable]
-    inputs += [settings.evaluation.rows, probes, {kind: stamps(path) for kind, path in paths.items()}]
+    inputs += [
+        settings.evaluation.rows,
+        probes,
+        {kind: stamps(path, settings.checksums) for kind, path in paths.items()},
+    ]
     return Recipe(path_of(settings, "evaluation_report"), inputs, write)
 
 

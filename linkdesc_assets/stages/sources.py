@@ -23,7 +23,7 @@ def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
     """What to read for a language, or for the sitelinks."""
     if files := settings.files.get(source):
         wiki = "wikidatawiki" if source == SITELINKS else mirror.wiki_id(source)
-        return mirror.own_files(wiki, files, settings.data_dir / "checksums")
+        return mirror.own_files(wiki, files, settings.checksums)
     if source == SITELINKS:
         found = mirror.find_sitelinks(_address(settings), _pinned(settings, source), settings.contact)
     else:

@@ -6,6 +6,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,12 +48,24 @@ def digest_of(files: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-def stamps(path: Path) -> list[tuple[str, int, int]]:
-    """What changes when a user's file, or one in a user's folder, is written."""
+def content_hash(path: Path, memo: Path | None) -> str:
+    """Return the hash of a user's file. A note in the folder `memo` saves reading it again while it is unchanged."""
+    state, note = f"{stamp(path)} ", memo / fingerprint(path) if memo else None
+    if note and note.exists() and (known := note.read_text("ascii", "replace")).startswith(state):
+        return known.removeprefix(state)
+    checksum = f"xxh3:{digest_of([path])}"
+    if note:
+        with suppress(OSError):  # a project that is read-only, or not yet built, has no place for notes
+            note.parent.mkdir(exist_ok=True)
+            write_file(note, lambda file: file.write_text(state + checksum))
+    return checksum
+
+
+def stamps(path: Path, memo: Path | None = None) -> list[tuple[str, str]]:
+    """Return the name and hash of a user's file, or of each in a user's folder."""
     if not path.exists():
         raise LinkdescError(f"{path}: no such file or folder")
-    files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return [(file.name, content_hash(file, memo)) for file in sorted([path, *path.rglob("*")]) if file.is_file()]
 
 
 def _plain(value: Any) -> Any:

@@ -98,8 +98,8 @@ class Publications:
         for name, found in kept.items():
             if not self.is_shown(found, self.archive / name) and not found.damaged(thorough=True):
                 found.put_copy(self.archive / name)
-        for found, path in ((previous, self.previous_path), (current, self.path)):
-            if found and (source := find(self.archive / str(found.info[NUMBER]))):
+        for shown, path in ((previous, self.previous_path), (current, self.path)):
+            if shown and (source := find(self.archive / str(shown.info[NUMBER]))):
                 self._show(source, path)
         if not previous and folders.is_ours(self.previous_path):
             folders.delete(folders.written_files(self.previous_path), self.previous_path)

@@ -9,6 +9,7 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 
+from linkdesc_assets.wiki.mirror import wiki_code
 from linkdesc_assets.wiki.titles import capital, dotted_capital
 
 _KINDS = {6: "File", 10: "Template", 14: "Category"}
@@ -46,8 +47,7 @@ class Language:
 def language_of(site: Site) -> Language:
     """The conventions of a wiki. One that the tables do not list gets those that all wikis share."""
     facts, templates = _table("languages"), _table("templates")
-    code = site.language.replace("_", "-")
-    code = facts["subdomains"].get(code, code)
+    code = wiki_code(site.language.replace("_", "-"))
     english, local = _constants("c_namespaces").DEFAULT_NAMESPACES, _constants("c_namespaces").NAMESPACE_ALIASES
     kinds = {alias: name for name, aliases in english.items() for alias in (name, *aliases)}
     for name, entry in local.get(code, {}).items():

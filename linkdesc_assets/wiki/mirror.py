@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.artifacts import digest_of, fingerprint, write_file
+from linkdesc_assets.store.artifacts import content_hash
 
 if TYPE_CHECKING:
     from linkdesc_assets.wiki.server import Server
@@ -143,21 +142,8 @@ def own_files(wiki: str, paths: Sequence[Path], memo: Path | None = None) -> Sna
     for path in paths:
         if not path.is_file():
             raise LinkdescError(f"{path}: no such file")
-    files = (DumpFile(path.name, str(path.absolute()), path.stat().st_size, _hashed(path, memo)) for path in paths)
+    files = (DumpFile(path.name, str(path.absolute()), path.stat().st_size, content_hash(path, memo)) for path in paths)
     return Snapshot(wiki, None, tuple(files))
-
-
-def _hashed(path: Path, memo: Path | None) -> str:
-    state = f"{stamp(path)}-{path.stat().st_ctime_ns} "
-    note = memo / fingerprint(path) if memo else None
-    if note and note.exists() and (known := note.read_text("ascii", "replace")).startswith(state):
-        return known.removeprefix(state)
-    checksum = f"xxh3:{digest_of([path])}"
-    if note:
-        with suppress(OSError):  # a project that is read-only, or not yet built, has no place for notes
-            note.parent.mkdir(exist_ok=True)
-            write_file(note, lambda file: file.write_text(state + checksum))
-    return checksum
 
 
 def stamp(path: Path) -> str:
