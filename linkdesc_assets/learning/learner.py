@@ -107,6 +107,15 @@ class Learner:
         state = self.optimizer.state_dict()["state"]
         return {f"{number}.{name}": value for number, own in state.items() for name, value in own.items()}
 
+    def fits(self, weights: dict[str, Tensor], moments: dict[str, Tensor]) -> bool:
+        """Return whether these have the names, shapes and types of its weights and moments."""
+        expected = {}
+        for number, parameter in enumerate([self.copy, *self.objective.parameters()]):
+            if f"{number}.step" in moments:  # a parameter that never had a gradient has none
+                expected[f"{number}.step"] = parameter.new_empty(())
+                expected[f"{number}.exp_avg"] = expected[f"{number}.exp_avg_sq"] = parameter
+        return (_layout(weights), _layout(moments)) == (_layout(self.weights()), _layout(expected))
+
     def set_moments(self, moments: dict[str, Tensor]) -> None:
         state: dict[int, dict[str, Tensor]] = {}
         for key, value in moments.items():
@@ -120,6 +129,10 @@ class Learner:
     def _views(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([parameter.numel() for parameter in self.learned])
         return [part.view(parameter.shape) for part, parameter in zip(parts, self.learned, strict=True)]
+
+
+def _layout(tensors: dict[str, Tensor]) -> dict[str, tuple[torch.Size, torch.dtype]]:
+    return {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}
 
 
 def _learning(encoder: Encoder) -> list[nn.Parameter]:

@@ -81,6 +81,9 @@ def _resume(learner: Learner, checkpoint: Path) -> tuple[Progress, dict[str, tor
     if not (saved := load_checkpoint(checkpoint)):
         return Progress(), {}
     run, groups = saved
+    weights = [groups["now"], groups["best"]] if run.history else [groups["now"]]
+    if run.step > learner.schedule.steps or not all(learner.fits(one, groups["moments"]) for one in weights):
+        return Progress(), {}
     learner.set_weights(groups["now"])
     learner.set_moments(groups["moments"])
     if learner.rank.index == 0:

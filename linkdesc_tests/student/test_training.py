@@ -138,6 +138,14 @@ def test_a_damaged_checkpoint_is_not_used(experiment, tmp_path, damage):
     assert steps == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("other", [{"frozen": 0.5}, {"alpha": 0.1}, {"steps": 5}])
+def test_the_checkpoint_of_another_kind_of_run_is_not_used(experiment, tmp_path, other):
+    steps, file = [], tmp_path / "checkpoint"
+    run(experiment(**{"steps": 2} | other), file)
+    run(experiment(steps=4), file, lambda step, values: steps.append(step))
+    assert steps == [1, 2, 3, 4]
+
+
 def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(experiment, tmp_path, scarce_memory):
     _, info = run(experiment(), tmp_path / "whole")
     refused = scarce_memory(texts=10)
@@ -147,7 +155,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(experiment,
 
 
 def test_two_ranks_agree_with_one(built, experiment, tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("LINKDESC_STEP_DEVICE", "cpu")
     own, track, histories = experiment(alpha=0.1), partial(tracker, built.settings, "default", "run", {}), []
     for ranks in (1, 2):
         (out := tmp_path / str(ranks)).mkdir()
@@ -162,7 +170,7 @@ def test_two_ranks_agree_with_one(built, experiment, tmp_path, monkeypatch):
 
 
 def test_a_rank_that_diverges_stops_all_with_its_reason(built, experiment, tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("LINKDESC_STEP_DEVICE", "cpu")
     track = partial(tracker, built.settings, "default", "run", {})
     info = experiment(steps=1000, rate=1e30).write_student(tmp_path, tmp_path / "checkpoint", 2, track)
     assert info == {"stopped": "its loss was not a number by step 10: set a rate under 1e+30"}
