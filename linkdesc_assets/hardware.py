@@ -1,7 +1,11 @@
 """The device, the precision to compute in, and fitting work into the device's memory."""
 
+import os
+import re
 import sys
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence, Set
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -10,13 +14,63 @@ import torch
 from linkdesc_assets.errors import LinkdescError
 
 T = TypeVar("T")
+_DEFAULT_DEVICE = "LINKDESC_STEP_DEVICE"  # an environment variable, so that spawned processes inherit it
+# The instructions that each cap of torch's or oneDNN's leaves in use. Any other value leaves all that matter here.
+_ONEDNN_CAPS = {
+    **dict.fromkeys(["sse41", "avx"], frozenset[str]()),
+    **dict.fromkeys(["avx2", "avx512_core"], frozenset({"avx2"})),
+    **dict.fromkeys(["avx2_vnni", "avx2_vnni_2"], frozenset({"avx2", "avx_vnni"})),
+    "avx512_core_vnni": frozenset({"avx2", "avx512_vnni"}),
+}
+_CAPS: dict[str, Mapping[str, Set[str]]] = {
+    "ATEN_CPU_CAPABILITY": {"default": set(), "avx2": {"avx2"}},
+    "ONEDNN_MAX_CPU_ISA": _ONEDNN_CAPS,
+    "DNNL_MAX_CPU_ISA": _ONEDNN_CAPS,
+}
 
 
 def pick_device(name: str | None = None) -> torch.device:
-    """The one that is named, or else a GPU if there is one."""
-    if name:
-        return torch.device(name)
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    """Return the device that is named, or else the process's default. For "auto" that is a GPU if one works."""
+    text = str(name or os.environ.get(_DEFAULT_DEVICE) or "auto").lower()
+    if not (match := re.fullmatch(r"auto|cpu(?::0)?|(?:cuda:)?(\d{1,2})|cuda", text)):
+        raise LinkdescError(f"the device {name!r} is not one of auto, cpu, cuda and cuda:N")
+    if text.startswith("cpu"):
+        return torch.device("cpu")
+    if not (fault := gpu_fault(index := int(match[1]) if match[1] else None)):
+        return torch.device("cuda", torch.cuda.current_device() if index is None else index)
+    if text != "auto":
+        raise LinkdescError(f"torch cannot use the device {text}: {fault}")
+    return torch.device("cpu")
+
+
+def set_default_device(name: str) -> None:
+    """Make `pick_device()` take this device, in this process and in those that it starts."""
+    os.environ[_DEFAULT_DEVICE] = name
+
+
+def gpu_fault(index: int | None = None) -> str:
+    """Return why a GPU cannot compute, or "" if it can. Only a trial tells: torch lists cards that it cannot run on."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.cuda.init()
+            ones = torch.ones(8, 8, device="cuda" if index is None else f"cuda:{index}")
+            (ones @ ones).sum().item()
+    except (AssertionError, RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+    return ""
+
+
+def has_gpu() -> bool:
+    """Return whether the machine has an NVIDIA GPU, even one that this build of torch cannot see."""
+    return torch.cuda.device_count() > 0 or Path("/dev/nvidiactl").exists()
+
+
+def cpu_has(instructions: str) -> bool:
+    """Return whether the CPU has these instructions, and no cap in the environment keeps torch from them."""
+    caps = [allowed.get(os.environ.get(variable, "").lower()) for variable, allowed in _CAPS.items()]
+    return bool(torch.cpu.get_capabilities().get(instructions)) and all(
+        cap is None or instructions in cap for cap in caps
+    )
 
 
 def pick_precision(precision: str, device: torch.device, *, training: bool = False) -> str:
@@ -26,14 +80,14 @@ def pick_precision(precision: str, device: torch.device, *, training: bool = Fal
     """
     if precision not in ("auto", "bf16", "int8", "fp32"):
         raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16, int8 and fp32")
-    has = dict(torch.cpu.get_capabilities() if device.type == "cpu" else {}).get
-    int8 = has("avx512_vnni") or has("avx_vnni")
+    int8 = device.type == "cpu" and (cpu_has("avx512_vnni") or cpu_has("avx_vnni"))
     if precision == "int8" and not int8:
         raise LinkdescError("the precision int8 needs a CPU with VNNI instructions, and is not for a GPU")
     if precision != "auto":
         return precision
     on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return "bf16" if on_gpu or has("avx512_bf16") or has("amx_bf16") else "int8" if int8 and not training else "fp32"
+    on_cpu = device.type == "cpu" and (cpu_has("avx512_bf16") or cpu_has("amx_bf16"))
+    return "bf16" if on_gpu or on_cpu else "int8" if int8 and not training else "fp32"
 
 
 def dtype_of(precision: str) -> torch.dtype:

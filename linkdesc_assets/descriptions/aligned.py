@@ -14,6 +14,7 @@ import xxhash
 from linkdesc_assets.descriptions.features import Features
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.hardware import pick_device, pick_precision
+from linkdesc_assets.model_files import ModelFiles
 from linkdesc_assets.pairs.alignment import Aligner
 from linkdesc_assets.pairs.tatoeba import read_pairs
 from linkdesc_assets.store.schemas import MENTIONS, NOUNS
@@ -23,6 +24,7 @@ SPLITS = ["test", "valid", *["train"] * 18]
 
 def write_nouns(out: Path, files: Sequence[Path], language: str, most: int, features: Features) -> dict[str, Any]:
     """Write `nouns.parquet`, and `features.parquet` with the same rows. A sentence's translations share a split."""
+    ModelFiles(features.model.folder).require_teacher()
     pairs, dropped = read_pairs(files, language, most)
     device = pick_device()
     aligned = Aligner(features.model, device, pick_precision(features.settings.precision, device)).align(pairs)

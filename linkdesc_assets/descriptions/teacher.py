@@ -17,6 +17,7 @@ from linkdesc_assets.encoder.loading import composing, encoder_of
 from linkdesc_assets.encoder.search import Search
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.hardware import Shrinking, dtype_of, split
+from linkdesc_assets.model_files import ModelFiles
 from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
 from linkdesc_assets.progress import progress
 from linkdesc_assets.spans import MASK, Mention
@@ -29,7 +30,8 @@ ROWS_IN_CACHE = 4  # of a quarter of a million logits each
 
 class Teacher:
     def __init__(self, model: Pretrained, top_k: int, device: torch.device, precision: str) -> None:
-        network, tokenizer = load_masked_lm(model)
+        ModelFiles(model.folder).require_teacher()
+        network, tokenizer = load_masked_lm(model, whole_head=True)
         dense, norm, decoder = head_parts(network.requires_grad_(False))
         if dense is None:
             raise LinkdescError(

@@ -11,7 +11,7 @@ import torch
 
 from linkdesc_assets.cores import cores, end_with_parent
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.hardware import pick_device
+from linkdesc_assets.hardware import pick_device, set_default_device
 
 T = TypeVar("T")
 
@@ -37,7 +37,8 @@ def on_ranks(work: Callable[[Rank], T], count: int) -> T:
         return work(Rank())
     results = torch.multiprocessing.get_context("spawn").SimpleQueue()
     with tempfile.TemporaryDirectory() as folder:
-        processes = torch.multiprocessing.spawn(_run, (count, work, Path(folder), results), count, join=False)
+        arguments = count, pick_device().type, work, Path(folder), results
+        processes = torch.multiprocessing.spawn(_run, arguments, count, join=False)
         try:
             outcome = None
             while not processes.join(0.2) or not results.empty():
@@ -52,11 +53,12 @@ def on_ranks(work: Callable[[Rank], T], count: int) -> T:
     return outcome  # type: ignore[return-value]
 
 
-def _run(index: int, count: int, work: Callable[[Rank], Any], folder: Path, results: Any) -> None:
+def _run(index: int, count: int, device: str, work: Callable[[Rank], Any], folder: Path, results: Any) -> None:
     from accelerate import Accelerator
 
     end_with_parent()
-    on_gpu = torch.cuda.is_available()
+    set_default_device(device)
+    on_gpu = device == "cuda"
     places = {"RANK": index, "LOCAL_RANK": index, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
     places |= {"OMP_NUM_THREADS": (threads := max(cores() // count, 1))}
     os.environ.update({name: str(value) for name, value in places.items()}, MASTER_ADDR="127.0.0.1")

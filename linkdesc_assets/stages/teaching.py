@@ -2,13 +2,13 @@
 
 import re
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from linkdesc_assets.descriptions import aggregate, cache, features, pmi
 from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.descriptions.mentions import write_mentions
+from linkdesc_assets.model_files import ModelFiles
 from linkdesc_assets.pretrained import locate
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import need, path_of
@@ -74,6 +74,7 @@ def teacher_features(settings: Settings) -> Recipe:
     mentions, concepts, teacher = _mentions(settings), need(settings, "concepts"), _features(settings)
 
     def write(out: Path) -> dict[str, Any]:
+        ModelFiles(teacher.model.folder).require_teacher()
         info = teacher.write(mentions.build().path / MENTIONS, out / "features.parquet")
         for name in aggregate.TEACHER_FILES:
             shutil.copyfile(teacher.model.folder / name, out / name)
@@ -109,8 +110,12 @@ def pmi_descriptions(settings: Settings, key: str) -> Recipe:
         "count": settings.concepts.count,
         "holdout": settings.datasets.holdout,
     }
-    files, tokenizer = pages.files(PARAGRAPHS), backbone.folder / "tokenizer.json"
-    write = partial(pmi.write_pmi, files, titles.path / TITLES, tokenizer, workers=settings.workers, **options)
+
+    def write(out: Path) -> dict[str, Any]:
+        ModelFiles(backbone.folder).require_tokenizer_json()
+        sources = pages.files(PARAGRAPHS), titles.path / TITLES, backbone.folder / "tokenizer.json"
+        return pmi.write_pmi(*sources, out, workers=settings.workers, **options)
+
     inputs = [pmi.VERSION, concept_table.VERSION, pages.digest, titles.digest, backbone.revision, options]
     return Recipe(path_of(settings, "pmi_descriptions", key), inputs, write)
 

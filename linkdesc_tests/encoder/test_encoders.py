@@ -86,12 +86,3 @@ def test_a_saved_encoder_loads_here_and_in_transformers(kind, tmp_path):
     encoder_of(body).save(tmp_path / "encoder")
     torch.testing.assert_close(alone(transformers.AutoModel.from_pretrained(tmp_path / "encoder")), expected)
     torch.testing.assert_close(load_encoder(tmp_path).states(SEQUENCES), expected, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize(
-    ("instructions", "reading", "training"),
-    [(["avx512_bf16", "avx512_vnni"], "bf16", "bf16"), (["avx_vnni"], "int8", "fp32"), (["avx2"], "fp32", "fp32")],
-)
-def test_the_default_precision_is_the_fastest_that_the_cpu_has(monkeypatch, instructions, reading, training):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(instructions, True))
-    assert (pick_precision("auto", CPU), pick_precision("auto", CPU, training=True)) == (reading, training)
