@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ from linkdesc_assets import sample
 from linkdesc_assets.settings import load_settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models lose by more
+SEED = int(os.environ.get("LINKDESC_TEST_SEED", 0))  # of the tiny models' weights and training: any should pass
+SAME_THRESHOLD = 0.7  # far from both the similarity of unrelated spans, about 0 ± 0.15, and that of equal ones
 
 SETTINGS = """
 preset = "sample"
@@ -29,7 +32,8 @@ steps = 150
 rate = 2e-3
 frozen = 0
 precision = "fp32"
-"""
+seed = SEED
+""".replace("SEED", str(SEED))
 
 
 @pytest.fixture(scope="session")
@@ -79,11 +83,19 @@ def save_tiny_model(folder):
         intermediate_size=96,
         max_position_embeddings=130,
         initializer_range=0.25,  # large, so that its answers depend on what it reads
+        layer_norm_eps=1e-2,  # large, so that an embedding near zero stays near zero
     )
-    torch.manual_seed(0)
+    torch.manual_seed(SEED)
     network = XLMRobertaForMaskedLM(config)
-    network.roberta.embeddings.position_embeddings.weight.data *= 0.1
-    network.roberta.embeddings.token_type_embeddings.weight.data *= 0
+    # A word's state is mostly its own, and a mask's is that of the words beside it. So the teacher's answers differ
+    # from span to span, and the student can learn them from the span.
+    embeddings = network.roberta.embeddings
+    embeddings.position_embeddings.weight.data *= 0.01
+    embeddings.token_type_embeddings.weight.data *= 0
+    embeddings.word_embeddings.weight.data[[0, 2, -1]] = 0  # <s>, </s> and <mask>
+    for layer in network.roberta.encoder.layer:
+        for part in (layer.attention.self.query, layer.attention.output.dense, layer.output.dense):
+            part.weight.data *= 0.25
     network.save_pretrained(folder)
     XLMRobertaTokenizer(vocab=pieces).save_pretrained(folder)
 
@@ -98,7 +110,7 @@ def tiny_bart(tmp_path_factory):
     tokenizer = RobertaTokenizer().train_new_from_iterator(texts, 2000, show_progress=False)
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 96}
     sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
-    torch.manual_seed(0)
+    torch.manual_seed(SEED)
     config = BartConfig(vocab_size=len(tokenizer), d_model=48, max_position_embeddings=130, init_std=0.25, **sizes)
     network = BartForConditionalGeneration(config)
     network.model.encoder.embed_positions.weight.data *= 0.1
@@ -216,3 +228,25 @@ def describer(built):
     from linkdesc_assets import Describer
 
     return Describer.load(built.folder / "data" / "model", precision="fp32")
+
+
+@pytest.fixture(scope="session")
+def strict_model(built, tmp_path_factory):
+    """The built model with SAME_THRESHOLD. The threshold that it learns is too low for its verdicts to be certain."""
+    from linkdesc_assets.inference.calibration import Calibration
+    from linkdesc_assets.store.artifacts import Recipe, find
+
+    def write(out):
+        model.copy_to(out, shutil.copyfile)
+        replace(Calibration.load(model.path), same_threshold=SAME_THRESHOLD).save(out)
+        return model.info
+
+    model = find(built.folder / "data" / "model")
+    return Recipe(tmp_path_factory.mktemp("strict") / "model", 0, write).build().path
+
+
+@pytest.fixture(scope="session")
+def strict_describer(strict_model):
+    from linkdesc_assets import Describer
+
+    return Describer.load(strict_model, precision="fp32")

@@ -40,10 +40,14 @@ def test_the_lines_before_a_bad_one_are_answered(built):
     assert "line 3: unbalanced brackets" in done.stderr
 
 
-def test_compare_and_senses_read_standard_input(built):
-    results = built.json("compare", "-", stdin=f"{PARIS}\t{PARIS}\n\n{PARIS}\t{GUITAR}\n".encode())
+def test_compare_and_senses_read_standard_input(built, strict_model):
+    results = built.json(
+        "compare", "-", "--model", strict_model, stdin=f"{PARIS}\t{PARIS}\n\n{PARIS}\t{GUITAR}\n".encode()
+    )
     assert [result["same"] for result in results] == [True, None, False]
-    results = built.json("senses", "--input", "-", stdin=f"{PARIS}\n{GUITAR}\n\n{PARIS}\n".encode())
+    results = built.json(
+        "senses", "--input", "-", "--model", strict_model, stdin=f"{PARIS}\n{GUITAR}\n\n{PARIS}\n".encode()
+    )
     assert [result["sense"] for result in results] == [0, 1, None, 0]
 
 

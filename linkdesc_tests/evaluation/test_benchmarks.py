@@ -11,16 +11,16 @@ def scores(describer, subset):
     return {one["measure"].removeprefix("b "): one["value"] for one in score_model(describer, "b", {"s": subset})}
 
 
-def test_pairs_are_scored_by_compare(describer):
+def test_pairs_are_scored_by_compare(strict_describer):
     pairs = Pairs([PARIS] * 4, [PARIS, GUITAR, PARIS, GUITAR], [True, False, True, True])
-    assert scores(describer, pairs) == {"accuracy": 0.75}
+    assert scores(strict_describer, pairs) == {"accuracy": 0.75}
 
 
-def test_senses_are_sampled_and_scored(describer):
+def test_senses_are_sampled_and_scored(strict_describer):
     subset = Senses({"word": [(PARIS, "city")] * 20 + [(GUITAR, "instrument")] * 4})
     [(_, labels)] = sense_samples(subset)
     assert (labels.count("city"), labels.count("instrument")) == (15, 4)
-    assert scores(describer, subset) == {"ARI, senses given": 1, "ARI, senses chosen": 1}
+    assert scores(strict_describer, subset) == {"ARI, senses given": 1, "ARI, senses chosen": 1}
 
 
 def test_linking_is_scored_against_any_gold_title(describer):

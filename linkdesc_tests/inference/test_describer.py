@@ -8,6 +8,7 @@ import pytest
 
 from linkdesc_assets import Describer, LinkdescError
 from linkdesc_assets.stages.layout import need
+from linkdesc_tests.conftest import SAME_THRESHOLD
 
 PARIS = "The river runs through [[Paris]] to the sea."
 
@@ -45,7 +46,8 @@ def test_a_text_gets_the_same_answer_alone_in_a_batch_and_with_offsets(describer
 def test_a_text_longer_than_the_window_is_described_to_its_end(describer):
     result = describer.describe("[[Paris]], " * 600 + "[[guitar]].")
     assert [mention["start"] for mention in result["mentions"]] == list(range(0, 4201, 7))
-    assert words(result)[-2][0] == words(describer.describe("[[Paris]]"))[0][0] != words(result)[-1][0]
+    short = describer.describe("[[Paris]], " * 40 + "[[guitar]].")  # the same surroundings, within one window
+    assert words(result)[-2][0] == words(short)[-2][0] != words(result)[-1][0]
 
 
 def test_decomposed_accents_read_as_composed_ones(describer):
@@ -68,11 +70,12 @@ def test_an_unknown_name_gets_words_and_no_article(describer):
     assert (titles(result), len(words(result)[0])) == ([None], 10)
 
 
-def test_compare_uses_the_stored_threshold(describer):
-    other = "He plays the [[guitar]]."
+def test_compare_uses_the_stored_threshold(strict_describer):
+    describer, other = strict_describer, "He plays the [[guitar]]."
     same, different = describer.compare([PARIS, PARIS], [PARIS, other])
     assert same == {"similarity": 1, "same": True}
-    assert different["similarity"] < describer.reader.calibration.same_threshold
+    assert different["similarity"] < describer.reader.calibration.same_threshold == SAME_THRESHOLD
+    assert different["same"] is False
     assert describer.compare(("He plays the guitar.", 13, 19), PARIS) == pytest.approx(different, abs=1e-3)
 
 

@@ -15,6 +15,7 @@ PAIRS = [
     ("The team won the cup in Madrid.", "El equipo ganó la copa en Madrid."),
     ("The band played a song on Friday.", "La banda tocó una canción el viernes."),
     ("An apple is the fruit of a tree.", "La manzana es el fruto de un árbol."),
+    ("The guitar is near the violin.", "El guitar está cerca del violin."),  # any weights align the same tokens
 ]
 
 

@@ -21,7 +21,7 @@ from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.pruning import prune
 from linkdesc_assets.wiki.lookup import article_text
 from linkdesc_tests.builds import computed
-from linkdesc_tests.conftest import Project
+from linkdesc_tests.conftest import SEED, Project
 from linkdesc_tests.wandb_runs import read_run
 
 QA = '[qa]\nbackbone = "{}"\nmodels = 2\nshortlist = 2\nepochs = 40\nrate = 2e-3\nfrozen = 0\nprecision = "fp32"'
@@ -30,7 +30,7 @@ QA = '[qa]\nbackbone = "{}"\nmodels = 2\nshortlist = 2\nepochs = 40\nrate = 2e-3
 @pytest.fixture(scope="module")
 def reader(built, tiny_model, tmp_path_factory):
     project = Project(shutil.copytree(built.folder, tmp_path_factory.mktemp("reader") / "copy", symlinks=True))
-    project.add(QA.format(tiny_model))
+    project.add(f"{QA.format(tiny_model)}\nseed = {SEED}")
     project.first_build = project.build("--until", "qa_report")
     return project
 

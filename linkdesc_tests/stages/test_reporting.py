@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
 from linkdesc_assets import LinkdescError
+from linkdesc_assets.inference.calibration import Calibration
 from linkdesc_assets.stages import models, reporting, text
 from linkdesc_assets.stages.layout import need
 from linkdesc_tests.builds import figures
+from linkdesc_tests.conftest import SAME_THRESHOLD
 
 
 def test_the_report_sets_the_model_beside_every_baseline_in_every_language(built, tiny_model):
@@ -17,7 +21,9 @@ def test_the_report_sets_the_model_beside_every_baseline_in_every_language(built
         assert 0 <= scores["nearest vector alone", language, f"untrained {tiny_model.name}"] <= 1
 
 
-def test_a_users_probes_and_benchmarks_join_the_report_as_text(project):
+def test_a_users_probes_and_benchmarks_join_the_report_as_text(project, monkeypatch):
+    load = Calibration.load
+    monkeypatch.setattr(Calibration, "load", lambda folder: replace(load(folder), same_threshold=SAME_THRESHOLD))
     probe = '[[probe]]\nname = "<i>"\nsame = true\nsentences = ["<script>[[Paris]]</script>", "[[Paris]]"]'
     (project.folder / "mine.toml").write_text(probe)
     pairs = "context1\tcontext2\tlabel\n" + "In <word>Paris</word> .\tIn <word>Paris</word> .\tT\n" * 2
