@@ -17,7 +17,7 @@ from linkdesc_assets.pretrained import Pretrained
 from linkdesc_assets.sections import TeacherSettings
 from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.schemas import MENTIONS, TEACHER_CACHE
-from linkdesc_assets.store.sql import database
+from linkdesc_assets.store.sql import database, scan
 
 VERSION = 1
 
@@ -91,7 +91,7 @@ class Features:
             pq.write_table(TEACHER_CACHE.empty_table(), nothing := Path(folder, "nothing.parquet"))
             with database(scratch, self.workers, keyed=[keyed]) as db:
                 shards = self.cache.shards(self.settings.precision) or [nothing]
-                db.read_parquet(list(map(str, shards)), filename=True, hive_partitioning=False).create_view("stored")
+                db.execute(f"CREATE VIEW stored AS SELECT key, answers, filename FROM {scan(shards)}")
                 yield db
 
 
