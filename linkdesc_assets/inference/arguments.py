@@ -39,7 +39,7 @@ def _unexpected(expected: str, value: Any) -> LinkdescError:
 
 def _is_number(value: Any) -> bool:
     value = _plain(value)
-    return isinstance(value, Real) and not isinstance(value, bool) and value == value and abs(value) != math.inf
+    return isinstance(value, Real) and not isinstance(value, bool) and (isinstance(value, int) or math.isfinite(value))
 
 
 def _integer(value: Any, expected: str, least: float = -math.inf) -> int:

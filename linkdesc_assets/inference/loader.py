@@ -11,7 +11,7 @@ import torch
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
-from linkdesc_assets.store.artifacts import find, whole_folder
+from linkdesc_assets.store.artifacts import find, load_whole
 
 T = TypeVar("T")
 MODELS_KEPT = 4  # of one kind, that a worker holds between its tasks
@@ -54,10 +54,11 @@ class Loader(Generic[T]):
         def read(folder: Path) -> tuple[T, Source]:
             if not (artifact := find(folder, even_damaged=True)):
                 raise LinkdescError(f"{path} was removed while it was being loaded")
-            return self.read(folder, device, precision), Source(str(folder), artifact.digest, device, precision)
+            source = Source(str(artifact.path), artifact.digest, device, precision)  # no link, which could move on
+            return self.read(folder, device, precision), source
 
         _guard_forks()
-        return read(whole_folder(arguments.path_of(path), self.kind, self.holding))
+        return load_whole(arguments.path_of(path), self.kind, self.holding, read)
 
 
 @cache
