@@ -64,7 +64,19 @@ def tiny_model(tmp_path_factory):
     return made_once(tmp_path_factory, "tiny", save_tiny_model)
 
 
-def save_tiny_model(folder):
+def damp_context(body):
+    """Make a word's state mostly its own, and a mask's that of the words beside it.
+
+    The teacher's answers then differ from span to span, and the student can learn them from the span.
+    """
+    body.embeddings.position_embeddings.weight.data *= 0.01
+    body.embeddings.word_embeddings.weight.data[[0, 2, -1]] = 0  # <s>, </s> and <mask>
+    for layer in body.encoder.layer:
+        for part in (layer.attention.self.query, layer.attention.output.dense, layer.output.dense):
+            part.weight.data *= 0.25
+
+
+def save_tiny_model(folder, damped=True):
     import re
     from collections import Counter
 
@@ -87,15 +99,9 @@ def save_tiny_model(folder):
     )
     torch.manual_seed(SEED)
     network = XLMRobertaForMaskedLM(config)
-    # A word's state is mostly its own, and a mask's is that of the words beside it. So the teacher's answers differ
-    # from span to span, and the student can learn them from the span.
-    embeddings = network.roberta.embeddings
-    embeddings.position_embeddings.weight.data *= 0.01
-    embeddings.token_type_embeddings.weight.data *= 0
-    embeddings.word_embeddings.weight.data[[0, 2, -1]] = 0  # <s>, </s> and <mask>
-    for layer in network.roberta.encoder.layer:
-        for part in (layer.attention.self.query, layer.attention.output.dense, layer.output.dense):
-            part.weight.data *= 0.25
+    network.roberta.embeddings.token_type_embeddings.weight.data *= 0
+    if damped:
+        damp_context(network.roberta)
     network.save_pretrained(folder)
     XLMRobertaTokenizer(vocab=pieces).save_pretrained(folder)
 

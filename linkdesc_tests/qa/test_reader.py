@@ -1,4 +1,4 @@
-"""The reader's branch, built through Dagster with the tiny model, which learns the sample questions by heart."""
+"""The reader's branch, built through Dagster with a tiny model, which learns the sample questions by heart."""
 
 import json
 import shutil
@@ -21,16 +21,17 @@ from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.pruning import prune
 from linkdesc_assets.wiki.lookup import article_text
 from linkdesc_tests.builds import computed
-from linkdesc_tests.conftest import SEED, Project
+from linkdesc_tests.conftest import SEED, Project, save_tiny_model
 from linkdesc_tests.wandb_runs import read_run
 
 QA = '[qa]\nbackbone = "{}"\nmodels = 2\nshortlist = 2\nepochs = 40\nrate = 2e-3\nfrozen = 0\nprecision = "fp32"'
 
 
 @pytest.fixture(scope="module")
-def reader(built, tiny_model, tmp_path_factory):
+def reader(built, tmp_path_factory):
+    save_tiny_model(backbone := tmp_path_factory.mktemp("backbone"), damped=False)  # answers depend on context
     project = Project(shutil.copytree(built.folder, tmp_path_factory.mktemp("reader") / "copy", symlinks=True))
-    project.add(f"{QA.format(tiny_model)}\nseed = {SEED}")
+    project.add(f"{QA.format(backbone)}\nseed = {SEED}")
     project.first_build = project.build("--until", "qa_report")
     return project
 
