@@ -15,7 +15,7 @@ from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.results import Described
 from linkdesc_assets.inference.senses import group
 from linkdesc_assets.progress import progress
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.spans import Marked, Mention
 
 SENTENCES_A_SENSE = 15
 Subsets = Mapping[str, Pairs | Senses | Linking]
@@ -51,7 +51,7 @@ def _linking(describer: Describer, subset: Linking) -> Iterator[tuple[Any, ...]]
         (number, start, end): titles for number, one in enumerate(subset.documents) for start, end, titles in one.links
     }
     marked = describer.describe(texts, [[link[:2] for link in one.links] for one in subset.documents], words=1)
-    found = describer.describe(texts, [[] for _ in texts], words=1)
+    found = list(describer.describe_stream([Marked(text, []) for text in texts], words=1))
 
     def titles(results: Sequence[Any]) -> dict[tuple[int, int, int], str]:
         mentions: list[tuple[int, Described]] = [

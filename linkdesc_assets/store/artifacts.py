@@ -163,10 +163,6 @@ def _checked(folder: Path, kind: str, holding: str) -> Path:
     return folder
 
 
-def whole_folder(path: str | os.PathLike[str], kind: str, holding: str) -> Path:
-    return load_whole(path, kind, holding, Path)
-
-
 @dataclass(frozen=True)
 class Recipe:
     """An artifact's place and inputs, and `write`, which fills an empty folder and returns the artifact's info."""
