@@ -23,7 +23,9 @@ EXPERIMENTS = {
     "on-bart": 'backbone = "{bart}", contrastive = 0',
     "pairs": 'targets = "pairs"',
     "pairs-second-head": 'targets = "pairs", alpha = 0.5',
-    **{loss: f'{PMI}, loss = "{loss}"' for loss in ("mse", "mse-focused", "mse-negatives", "bce")},
+    # At a higher rate these overshoot, and their loss may not fall in so few steps.
+    **{loss: f'{PMI}, loss = "{loss}", rate = 5e-4' for loss in ("mse", "mse-focused", "mse-negatives")},
+    "bce": f'{PMI}, loss = "bce"',
 }
 WORDS = ["river", "city", "guitar", "bird", "planet", "metal", "violin", "sea", "water", "country", "music"]
 
