@@ -17,7 +17,7 @@ TABLE = pa.Table.from_pylist([{"key": "river", "answers": [ANSWER]}], TEACHER_CA
 
 def filled(root, revision="one"):
     cache = TeacherCache(root, revision, 1)
-    cache.add("fp32", TABLE["key"], TABLE["answers"])
+    cache.add("fp32", pa.array([revision]), TABLE["answers"])
     return cache, *cache.shards("fp32")
 
 
