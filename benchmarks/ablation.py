@@ -14,24 +14,24 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.descriptions.mentions import plain_words
 from linkdesc_assets.evaluation.baselines import PromptedTeacher
 from linkdesc_assets.evaluation.benchmark_files import Pairs, read_benchmark
 from linkdesc_assets.evaluation.benchmarks import score_vectors
 from linkdesc_assets.evaluation.links import LinkTest
-from linkdesc_assets.evaluation.metrics import description_scores
 from linkdesc_assets.evaluation.probes import TOP_WORDS, load_probes
-from linkdesc_assets.hardware import pick_device, pick_precision
-from linkdesc_assets.inference.reader import head_words
+from linkdesc_assets.inference.link_model import head_words
 from linkdesc_assets.inference.wording import Wording, top_indices
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.pretrained import locate
+from linkdesc_assets.model.student import Student
 from linkdesc_assets.settings import load_settings
-from linkdesc_assets.spans import Marked, Mention
-from linkdesc_assets.stages.models import Material, tracker
-from linkdesc_assets.student.experiment import Experiment
-from linkdesc_assets.student.model import Student
-from linkdesc_assets.student.targets import Distributions, Targets
-from linkdesc_assets.windows import around
+from linkdesc_assets.stages.models import ExperimentArtifacts, tracker
+from linkdesc_assets.text.spans import Marked, Mention
+from linkdesc_assets.text.windows import around
+from linkdesc_assets.training.experiment import Experiment
+from linkdesc_assets.training.metrics import description_scores
 
 VARIANTS = {
     "default": {},
@@ -128,7 +128,7 @@ def main():
         sets = read_benchmark(kind, arguments.senses / kind)
         benchmarks[kind] = {name: Pairs(*(part[:PAIRS] for part in vars(sets[name]).values())) for name in names}
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = Material(settings, settings.published).inputs(Path(scratch))
+        inputs = ExperimentArtifacts(settings, settings.published).inputs(Path(scratch))
         test = LinkTest(inputs.validation.sample(100, True), inputs.training, Targets.load(inputs.descriptions))
         plain, hard = held_out_words(settings, inputs, test.targets), triples(inputs)
         for name in arguments.only:

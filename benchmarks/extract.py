@@ -17,8 +17,8 @@ import time
 from itertools import cycle
 from pathlib import Path
 
+from linkdesc_assets.runtime.compression import open_dump
 from linkdesc_assets.wiki.chunks import read_chunks
-from linkdesc_assets.wiki.compression import open_dump
 
 LINKDESC = str(Path(sys.executable).with_name("linkdesc"))
 WIKIEXTRACTOR = [sys.executable, "-m", "wikiextractor.WikiExtractor", "--json", "-l", "--no-templates", "--quiet"]

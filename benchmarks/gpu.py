@@ -28,22 +28,22 @@ import torch
 import transformers
 
 import linkdesc_assets
-from linkdesc_assets.cores import cores
+from linkdesc_assets.corpus.examples import Pool, rows_of
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
+from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.descriptions.teacher import Teacher
-from linkdesc_assets.hardware import pick_device
-from linkdesc_assets.learning.learner import Learner
-from linkdesc_assets.learning.loop import plans, train
-from linkdesc_assets.learning.ranks import Rank
-from linkdesc_assets.presets import PRESETS
-from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.model.hardware import pick_device
+from linkdesc_assets.model.pretrained import Pretrained
+from linkdesc_assets.model.student import Student
+from linkdesc_assets.runtime.cores import cores
+from linkdesc_assets.settings.presets import PRESETS
 from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS, MENTIONS
-from linkdesc_assets.student.batches import Batches
-from linkdesc_assets.student.examples import Pool, rows_of
-from linkdesc_assets.student.model import Student
-from linkdesc_assets.student.objective import Describing
-from linkdesc_assets.student.targets import Distributions, Targets
+from linkdesc_assets.text.spans import Mention
+from linkdesc_assets.training.batches import Batches
+from linkdesc_assets.training.objective import Describing
+from linkdesc_assets.training.trainer.learner import Learner
+from linkdesc_assets.training.trainer.loop import plans, train
+from linkdesc_assets.training.trainer.ranks import Rank
 
 PROMPT = "{before}{span} (or<mask>, or any other<mask>){after}"
 FULL, CPU, DEVICE = PRESETS["full"], torch.device("cpu"), pick_device()
@@ -109,7 +109,10 @@ def never_waiting() -> Iterator[None]:
         yield
         return
     fused = [torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION]
-    with mock.patch("linkdesc_assets.encoder.kernels._ATTENTION", fused), warnings.catch_warnings(action="ignore"):
+    with (
+        mock.patch("linkdesc_assets.model.encoder.kernels._ATTENTION", fused),
+        warnings.catch_warnings(action="ignore"),
+    ):
         torch.cuda.set_sync_debug_mode("error")
         yield
         torch.cuda.set_sync_debug_mode("default")
@@ -149,7 +152,7 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
     table = pa.table([np.arange(count) // 32, *map(list, zip(*asked, strict=True))], schema=MENTIONS)
     if joined:
         from linkdesc_assets.descriptions.features import Features
-        from linkdesc_assets.sections import TeacherSettings
+        from linkdesc_assets.settings.sections import TeacherSettings
 
         pq.write_table(table, folder / "mentions.parquet")
         features = Features(folder / "cache", model, TeacherSettings(shard=size, precision="bf16"), cores())

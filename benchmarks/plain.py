@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import transformers
 
-from linkdesc_assets.hardware import dtype_of, pick_device
+from linkdesc_assets.model.hardware import dtype_of, pick_device
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

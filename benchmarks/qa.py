@@ -18,11 +18,11 @@ import transformers
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from linkdesc_assets import Answerer
-from linkdesc_assets.hardware import dtype_of, pick_device, pick_precision
+from linkdesc_assets.evaluation.qa_report import nearest
+from linkdesc_assets.model.hardware import dtype_of, pick_device, pick_precision
 from linkdesc_assets.qa.ensemble import Ensemble
 from linkdesc_assets.qa.examples import Example, stored
 from linkdesc_assets.qa.passages import Passages
-from linkdesc_assets.qa.report import nearest
 from linkdesc_assets.qa.scoring import Guess, mark
 from linkdesc_assets.settings import load_settings
 from linkdesc_assets.stages.layout import need

@@ -19,8 +19,8 @@ import psutil
 import pyarrow.parquet as pq
 from isal import igzip
 
+from linkdesc_assets.runtime.compression import open_dump
 from linkdesc_assets.wiki import mirror
-from linkdesc_assets.wiki.compression import open_dump
 from linkdesc_assets.wiki.sitelinks import write_sitelinks
 
 MARK = b"\x01"  # where a copy's suffix goes

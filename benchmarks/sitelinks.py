@@ -17,7 +17,7 @@ from pathlib import Path
 
 import mwsql
 
-from linkdesc_assets.wiki.compression import open_dump
+from linkdesc_assets.runtime.compression import open_dump
 from linkdesc_assets.wiki.sitelinks import write_sitelinks
 
 INSERT = b"INSERT INTO `wb_items_per_site` VALUES"

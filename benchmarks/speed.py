@@ -24,20 +24,20 @@ import pyarrow.parquet as pq
 import torch
 
 from linkdesc_assets import Describer
+from linkdesc_assets.corpus.examples import Row
 from linkdesc_assets.descriptions.features import Features
-from linkdesc_assets.evaluation.metrics import description_scores
-from linkdesc_assets.hardware import pick_device, pick_precision
 from linkdesc_assets.inference.articles import Articles
-from linkdesc_assets.learning.ranks import Rank
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.layout import path_of
-from linkdesc_assets.stages.models import Material
+from linkdesc_assets.stages.models import ExperimentArtifacts
 from linkdesc_assets.store.artifacts import Recipe, find
 from linkdesc_assets.store.schemas import MENTIONS
-from linkdesc_assets.student.examples import Row
-from linkdesc_assets.student.experiment import Experiment
-from linkdesc_assets.windows import around
+from linkdesc_assets.text.windows import around
+from linkdesc_assets.training.experiment import Experiment
+from linkdesc_assets.training.metrics import description_scores
+from linkdesc_assets.training.trainer.ranks import Rank
 
 SENTENCES, CONCEPTS, ALIASES = 10_000, 100_000, 10_000_000
 QUALITY_STEPS = 40
@@ -76,7 +76,10 @@ def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
 
 def _learning(settings: Settings, scratch: Path, **changes: object) -> tuple:
     """Our learner, and what makes the plain one with the same batches."""
-    own, inputs = settings.experiments[settings.published], Material(settings, settings.published).inputs(scratch)
+    own, inputs = (
+        settings.experiments[settings.published],
+        ExperimentArtifacts(settings, settings.published).inputs(scratch),
+    )
     learner = Experiment(inputs, backbone := locate(own.backbone), own.model_copy(update=changes)).learner(Rank())
     source = learner.objective.source
     return learner, partial(plain.PlainTraining, backbone.folder, source, source.concepts.vocabulary["id"].to_numpy())
@@ -185,7 +188,9 @@ def search(settings: Settings, rows: list[Row], scratch: Path) -> None:
     large = Recipe(scratch / "large", [], partial(_enlarged, model)).build().path
     describers = Describer.load(model), Describer.load(large)
     few, many = np.median([[plain.rate(own.describe, lines) for own in describers] for _ in range(3)], 0)
-    print(f"{CONCEPTS:,} concepts, in place of {len(describers[0].reader.articles.items):,}, add {few / many - 1:.0%}")
+    print(
+        f"{CONCEPTS:,} concepts, in place of {len(describers[0].link_model.articles.items):,}, add {few / many - 1:.0%}"
+    )
     print(f"that model, with {ALIASES:,} aliases, describes a text in {command(large, rows[0].text)[1]:.2f} GB")
 
 
@@ -205,7 +210,7 @@ PARTS = {part.__name__: part for part in (teacher, training, quality, describe, 
 def main(config: Path, only: Sequence[str]) -> None:
     settings = load_settings(config)
     with tempfile.TemporaryDirectory(dir=settings.data_dir) as scratch:
-        rows = Material(settings, settings.published).corpus("test", Path(scratch)).sample(SENTENCES // 4)
+        rows = ExperimentArtifacts(settings, settings.published).corpus("test", Path(scratch)).sample(SENTENCES // 4)
         random.Random(0).shuffle(rows)
         for name in only:
             PARTS[name](settings, rows, Path(scratch))

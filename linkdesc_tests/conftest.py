@@ -131,7 +131,7 @@ def scarce_memory(monkeypatch):
     """Make encoders run out of GPU memory on more than so many texts. Returns the sizes that they refused."""
     import torch
 
-    from linkdesc_assets.encoder.base import Encoder
+    from linkdesc_assets.model.encoder.base import Encoder
 
     states = Encoder.states
 

@@ -11,13 +11,14 @@ import dagster as dg
 from linkdesc_assets.assets import checks
 from linkdesc_assets.assets.executor import CPU_TAGS, run_settings_file, without_password
 from linkdesc_assets.assets.metadata import metadata_of
-from linkdesc_assets.cores import end_with_parent
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.runtime.cores import end_with_parent
 from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.graph import SOURCES, failures, stages_of
 from linkdesc_assets.stages.layout import failure_file, label, path_of
 from linkdesc_assets.stages.status import cut_text
-from linkdesc_assets.store.artifacts import Artifact, find, write_file
+from linkdesc_assets.store.artifacts import Artifact, find
+from linkdesc_assets.store.files import write_file
 
 SETTINGS = load_settings()
 STAGES = stages_of(SETTINGS)

@@ -20,7 +20,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings, load_settings
 from linkdesc_assets.stages.layout import build_lock
 from linkdesc_assets.stages.publishing import publications
-from linkdesc_assets.store.artifacts import write_file
+from linkdesc_assets.store.files import write_file
 
 GPU = "gpu"  # the pool and the queue
 GPU_TAGS = {"dagster-celery/queue": GPU}

@@ -17,7 +17,7 @@ import dagster as dg
 from linkdesc_assets.assets import checks
 from linkdesc_assets.assets.common import SETTINGS, STAGES, finish, inputs_of, keys_of, options_of, settings_of, step
 from linkdesc_assets.assets.executor import CPU_TAGS, GPU, GPU_TAGS
-from linkdesc_assets.gpus import claim_gpus
+from linkdesc_assets.model.gpus import claim_gpus
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import label
 

@@ -12,7 +12,8 @@ from platformdirs import user_cache_path
 
 from linkdesc_assets.assets.executor import cluster
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.store.artifacts import fingerprint, write_file
+from linkdesc_assets.store.files import write_file
+from linkdesc_assets.store.hashing import fingerprint
 
 DEFINITIONS = "linkdesc_assets.definitions"
 

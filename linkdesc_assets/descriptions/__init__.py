@@ -1,1 +1,1 @@
-"""Concepts, the teacher, and the descriptions made from its answers."""
+"""Targets of each kind: from the teacher, from PMI and from sentence pairs."""

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from tokenizers import Tokenizer
 
 from linkdesc_assets.descriptions.words import display_words
-from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.sections import DescriptionSettings
+from linkdesc_assets.model.pretrained import Pretrained
+from linkdesc_assets.settings.sections import DescriptionSettings
 from linkdesc_assets.store.schemas import DESCRIPTIONS, MENTION_DESCRIPTIONS, MENTIONS, VOCABULARY
 
 VERSION = 1

@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from linkdesc_assets.spans import Mention
-from linkdesc_assets.store.artifacts import digest_of, fingerprint, write_file
+from linkdesc_assets.store.files import write_file
+from linkdesc_assets.store.hashing import digest_of, fingerprint
 from linkdesc_assets.store.schemas import TEACHER_CACHE
+from linkdesc_assets.text.spans import Mention
 
 FORMAT = 1  # raise it when the same prompt, mention and teacher would get another answer
 PRECISIONS = {"bf16": "bfloat16", "int8": "int8", "fp32": "float32"}

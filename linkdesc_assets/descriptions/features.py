@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.sections import TeacherSettings
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.model.pretrained import Pretrained
+from linkdesc_assets.settings.sections import TeacherSettings
 from linkdesc_assets.store.schemas import MENTIONS, TEACHER_CACHE
 from linkdesc_assets.store.sql import database, scan
+from linkdesc_assets.text.spans import Mention
 
 VERSION = 1
 
@@ -57,7 +57,7 @@ class Features:
         if not (shards := [shard for shard in shards if shard.exists()]):
             return
         from linkdesc_assets.descriptions.teacher import Teacher
-        from linkdesc_assets.hardware import pick_device, pick_precision
+        from linkdesc_assets.model.hardware import pick_device, pick_precision
 
         precision = pick_precision(self.settings.precision, device := pick_device())
         Teacher(self.model, self.settings.top_k, device, precision).answer_shards(shards, self.cache)

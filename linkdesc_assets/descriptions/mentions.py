@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 import xxhash
 
 from linkdesc_assets.descriptions.words import FUNCTION_WORDS
-from linkdesc_assets.spans import Mention
 from linkdesc_assets.store.schemas import MENTIONS
 from linkdesc_assets.store.sql import database
+from linkdesc_assets.text.spans import Mention
+from linkdesc_assets.text.windows import around, sentence_ends
 from linkdesc_assets.wiki.splits import define_split
-from linkdesc_assets.windows import around, sentence_ends
 
 WORDS_A_SENTENCE = 4
 _WORD = re.compile(r"(?<![\w'’-])[A-Za-z][a-z]{2,}(?![\w'’-])")

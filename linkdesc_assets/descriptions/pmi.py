@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tokenizers import Tokenizer
 
-from linkdesc_assets.descriptions.concepts import write_concepts
+from linkdesc_assets.corpus.concepts import write_concepts
 from linkdesc_assets.descriptions.words import display_words
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.progress import progress
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.store.schemas import CONCEPTS, DESCRIPTIONS, VOCABULARY
 from linkdesc_assets.store.sql import database
 

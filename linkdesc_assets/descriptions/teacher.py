@@ -12,18 +12,18 @@ import torch
 from torch.nn import functional
 
 from linkdesc_assets.descriptions.cache import TeacherCache
-from linkdesc_assets.encoder.kernels import fused_attention
-from linkdesc_assets.encoder.loading import composing, encoder_of
-from linkdesc_assets.encoder.search import Search
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.hardware import Shrinking, dtype_of, split
-from linkdesc_assets.model_files import ModelFiles
-from linkdesc_assets.pretrained import Pretrained, head_parts, load_masked_lm
-from linkdesc_assets.progress import progress
-from linkdesc_assets.spans import MASK, Mention
+from linkdesc_assets.model.encoder.kernels import fused_attention
+from linkdesc_assets.model.encoder.loading import composing, encoder_of
+from linkdesc_assets.model.encoder.search import Search
+from linkdesc_assets.model.hardware import OomBatchSplitter, dtype_of, split
+from linkdesc_assets.model.pretrained import Pretrained, head_parts, load_masked_lm
+from linkdesc_assets.model.pretrained_files import ModelFiles
+from linkdesc_assets.model.tokens import Tokens
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.store.schemas import TEACHER_CACHE
-from linkdesc_assets.tokens import Tokens
-from linkdesc_assets.windows import around
+from linkdesc_assets.text.spans import MASK, Mention
+from linkdesc_assets.text.windows import around
 
 ROWS_IN_CACHE = 4  # of a quarter of a million logits each
 
@@ -45,7 +45,7 @@ class Teacher:
         self.tokens = Tokens(composing(tokenizer), self.encoder.limit)
         self.mask, self.mask_id = tokenizer.mask_token, tokenizer.mask_token_id
         self.top_k = min(top_k, len(weight) - 1)
-        self.device, self.precision, self.shrinking = device, precision, Shrinking()
+        self.device, self.precision, self.shrinking = device, precision, OomBatchSplitter()
         # While a GPU computes one shard, another is tokenized and a third is written.
         self.shards_at_once = 3 if device.type == "cuda" else 1
 

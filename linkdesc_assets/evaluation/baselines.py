@@ -13,19 +13,19 @@ import pyarrow.parquet as pq
 import torch
 from scipy import sparse
 
+from linkdesc_assets.corpus.examples import NO_ITEM
+from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.aggregate import answers_of
 from linkdesc_assets.descriptions.features import Features
-from linkdesc_assets.hardware import pick_device, pick_precision
-from linkdesc_assets.inference.reader import chunks
-from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.progress import progress
+from linkdesc_assets.inference.link_model import chunks
+from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.pretrained import Pretrained
+from linkdesc_assets.model.student import Student
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.spans import Marked, Mention
 from linkdesc_assets.store.schemas import MENTIONS
-from linkdesc_assets.student.corpus import Corpus
-from linkdesc_assets.student.examples import NO_ITEM
-from linkdesc_assets.student.model import Student
-from linkdesc_assets.windows import around, sentence_ends
+from linkdesc_assets.text.spans import Marked, Mention
+from linkdesc_assets.text.windows import around, sentence_ends
 
 CONSTANT, COMMONEST, TEACHER = "one constant answer", "commonest article", "prompted teacher"
 

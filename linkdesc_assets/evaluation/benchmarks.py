@@ -9,13 +9,13 @@ from xxhash import xxh3_64_intdigest
 
 from linkdesc_assets.evaluation.benchmark_files import Linking, Pairs, Senses
 from linkdesc_assets.evaluation.figures import Figure, figure
-from linkdesc_assets.evaluation.metrics import adjusted_rand_index, best_threshold
 from linkdesc_assets.inference.comparing import Meanings
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.results import Described
 from linkdesc_assets.inference.senses import group
-from linkdesc_assets.progress import progress
-from linkdesc_assets.spans import Marked, Mention
+from linkdesc_assets.runtime.progress import progress
+from linkdesc_assets.text.spans import Marked, Mention
+from linkdesc_assets.training.metrics import adjusted_rand_index, best_threshold
 
 SENTENCES_A_SENSE = 15
 Subsets = Mapping[str, Pairs | Senses | Linking]
@@ -61,7 +61,7 @@ def _linking(describer: Describer, subset: Linking) -> Iterator[tuple[Any, ...]]
             (number, one["start"], one["end"]): one["article"]["title"] for number, one in mentions if one["article"]
         }
 
-    known = set(describer.reader.articles.titles)
+    known = set(describer.link_model.articles.titles)
     documents, reachable = np.array([key[0] for key in gold]), np.array([bool(own & known) for own in gold.values()])
     yield "share of links to known articles", reachable, None, documents
     given = {key: title for key, title in titles(marked).items() if key in gold}

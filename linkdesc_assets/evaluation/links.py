@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from linkdesc_assets.corpus.examples import Row, items_of, languages_of, mentions_of, rows_of
+from linkdesc_assets.corpus.samples import Corpus
+from linkdesc_assets.descriptions.distributions import Targets
 from linkdesc_assets.evaluation.baselines import COMMONEST, CONSTANT, TEACHER, Backbone, PromptedTeacher, anchor_priors
 from linkdesc_assets.evaluation.figures import Figure, Origins
-from linkdesc_assets.evaluation.metrics import constant_scores, description_scores
 from linkdesc_assets.inference.describer import Describer
-from linkdesc_assets.inference.reader import Links, head_words
-from linkdesc_assets.student.corpus import Corpus
-from linkdesc_assets.student.examples import Row, items_of, languages_of, mentions_of, rows_of
-from linkdesc_assets.student.rereading import read_rows
-from linkdesc_assets.student.targets import Targets
+from linkdesc_assets.inference.link_model import Links, head_words
+from linkdesc_assets.training.encoded_rows import read_rows
+from linkdesc_assets.training.metrics import constant_scores, description_scores
 
 OVERLAP, KL = "top-10 overlap", "KL"
 ACCURACY = "linking accuracy"
@@ -33,7 +33,7 @@ class LinkTest:
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets) -> None:
         self.rows, self.targets = rows, targets
         self.mentions, self.items = mentions_of(rows), items_of(rows)
-        self.right = targets.places(self.items)
+        self.right = targets.indices_of(self.items)
         self.to_concept = self.right >= 0
         self.origins = Origins.of([(row.language, row.page) for row in rows for _ in row.spans])
         self.priors = anchor_priors(training, [mention.anchor for mention in self.mentions], languages_of(rows))
@@ -50,7 +50,7 @@ class LinkTest:
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
         """A model's figures, and its surest mistakes."""
-        reader, known = describer.reader, self.to_concept
+        reader, known = describer.link_model, self.to_concept
         reading = read_rows(reader.student, reader.articles, self.rows, [""] * len(self.rows))  # no hint, as by default
         own = reading.links.take(known)
         figures = []
@@ -83,7 +83,7 @@ class LinkTest:
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
         targets, size = self.targets.descriptions, len(self.targets.vocabulary)
         yield from self._described(CONSTANT, *constant_scores(targets, self.right[self.to_concept], size))
-        yield from self._linked(COMMONEST, self.targets.places(self.priors.concept), self.priors.named)
+        yield from self._linked(COMMONEST, self.targets.indices_of(self.priors.concept), self.priors.named)
         answers = teacher.distributions([self.mentions[row] for row in self.sampled])[
             :, self.targets.vocabulary["id"].to_numpy()
         ]

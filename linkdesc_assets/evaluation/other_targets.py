@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from linkdesc_assets.corpus.examples import Row
+from linkdesc_assets.corpus.samples import Corpus
+from linkdesc_assets.descriptions.distributions import Targets
+from linkdesc_assets.descriptions.pairs.nouns import Nouns
 from linkdesc_assets.evaluation.baselines import COMMONEST, CONSTANT, PromptedTeacher
 from linkdesc_assets.evaluation.figures import Figure, Origins, figure
 from linkdesc_assets.evaluation.links import ACCURACY, LinkTest
-from linkdesc_assets.evaluation.metrics import constant_scores, description_scores
 from linkdesc_assets.inference.describer import Describer
-from linkdesc_assets.inference.reader import SPANS_AT_ONCE, head_words
+from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, head_words
 from linkdesc_assets.inference.wording import top_indices
-from linkdesc_assets.spans import Mention
-from linkdesc_assets.student.corpus import Corpus
-from linkdesc_assets.student.examples import Row
-from linkdesc_assets.student.nouns import Nouns
-from linkdesc_assets.student.targets import Targets
+from linkdesc_assets.text.spans import Mention
+from linkdesc_assets.training.metrics import constant_scores, description_scores
 
 JACCARD = "top-50 Jaccard"
 PAIR_OVERLAP, PAIR_KL = "top-10 overlap on sentence pairs", "KL on sentence pairs"
@@ -33,7 +33,7 @@ class PmiTest(LinkTest):
         self.wanted = targets.descriptions.indices[self.places, :TOP]
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
-        reader, reading = describer.reader, describer.read(self.mentions)
+        reader, reading = describer.link_model, describer.read(self.mentions)
         own, figures = reading.take(self.to_concept), []
         parts = [own.take(slice(first, first + SPANS_AT_ONCE)) for first in range(0, len(own.states), SPANS_AT_ONCE)]
         for system, predict in (
@@ -47,7 +47,7 @@ class PmiTest(LinkTest):
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
         constant = top_indices(np.bincount(self.wanted.ravel())[None], self.wanted.shape[1])
         yield from self._jaccard(CONSTANT, constant.repeat(len(self.wanted), 0))
-        commonest = self.targets.places(self.priors.concept)
+        commonest = self.targets.indices_of(self.priors.concept)
         described = self.targets.descriptions.indices[commonest, :TOP]
         yield from self._jaccard(COMMONEST, np.where(commonest[:, None] < 0, constant, described)[self.to_concept])
         yield from self._accuracy(COMMONEST, commonest)
@@ -75,7 +75,7 @@ class PairTest:
         self.origins = Origins.of([(noun["language"], noun["english_text"]) for noun in tested])
 
     def score(self, name: str, describer: Describer) -> list[Figure]:
-        student, states = describer.reader.student, describer.read(self.mentions).states
+        student, states = describer.link_model.student, describer.read(self.mentions).states
         overlap, kl, _ = description_scores(lambda rows: head_words(student, states[rows]), self.targets, self.rows)
         return self._figures(name, overlap, kl)
 

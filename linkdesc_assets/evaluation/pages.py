@@ -10,6 +10,7 @@ import jinja2
 
 from linkdesc_assets.evaluation import links, other_targets, plots
 from linkdesc_assets.evaluation.figures import ALL, OTHERS, Figure
+from linkdesc_assets.training.plots import training_plot
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "templates"),
@@ -68,7 +69,7 @@ def report_page(report: dict[str, Any]) -> str:
     panels = {measure: own for measure in _PLOTTED if (own := [one for one in overall if one["measure"] == measure])}
     pictures = {
         "comparison": plots.comparison_plot(panels, list(report["experiments"])),
-        "training": plots.training_plot({name: own["history"] for name, own in report["experiments"].items()}),
+        "training": training_plot({name: own["history"] for name, own in report["experiments"].items()}),
     }
     pictures = {name: _embedded(svg) for name, svg in pictures.items()}
     first, *rest = (own["settings"] for own in report["experiments"].values())
@@ -79,7 +80,7 @@ def report_page(report: dict[str, Any]) -> str:
 
 
 def answers_page(report: dict[str, Any]) -> str:
-    training = _embedded(plots.training_plot(report["histories"]))
+    training = _embedded(training_plot(report["histories"]))
     return _TEMPLATES.get_template("answers.html.jinja").render(
         report, tables=_tables(report["figures"]), training=training
     )

@@ -1,40 +1,15 @@
 """The report's plots, as SVG."""
 
-import io
 from collections.abc import Mapping, Sequence
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
 
 from linkdesc_assets.evaluation.figures import Figure
-
-_CURVES = {"loss": "Loss", "kl": "KL to the description", "span": "Loss on short answers"}
-_STYLE = {
-    "svg.hashsalt": "linkdesc",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "text.parse_math": False,
-}
+from linkdesc_assets.training.plots import STYLE, to_svg
 
 
-@matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
-def training_plot(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str:
-    canvas = Canvas((8, 2.8), layout="constrained")
-    curves = {field: title for field, title in _CURVES.items() if field in next(iter(histories.values()))[0]}
-    for axes, (field, title) in zip(canvas.subplots(1, len(curves)), curves.items(), strict=True):
-        for color, (name, history) in enumerate(histories.items()):
-            steps = [point["step"] for point in history]
-            for prefix, style, label in (("", ":", None), ("valid_", "o-", name or None)):
-                values = [point[prefix + field] for point in history]
-                axes.plot(steps, values, style, color=f"C{color}", markersize=3, label=label)
-        axes.set(title=title, xlabel="step (dotted: training, solid: validation)")
-    if len(histories) > 1:
-        axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    return _svg(canvas)
-
-
-@matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
+@matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
 def comparison_plot(panels: Mapping[str, Sequence[Figure]], experiments: Sequence[str]) -> str:
     """For each measure, a bar for each system, with its interval."""
     sizes = [len(figures) + 1 for figures in panels.values()]
@@ -50,10 +25,4 @@ def comparison_plot(panels: Mapping[str, Sequence[Figure]], experiments: Sequenc
         axes.set_title(title, loc="left")
         axes.set_xlim(0, 1.08)
         axes.invert_yaxis()
-    return _svg(canvas)
-
-
-def _svg(canvas: Canvas) -> str:
-    stream = io.StringIO()
-    canvas.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return stream.getvalue()
+    return to_svg(canvas)

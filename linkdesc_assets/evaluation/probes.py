@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.spans import Mention, parse_marks
+from linkdesc_assets.text.spans import Mention, parse_marks
 
 BUILT_IN = Path(__file__).with_name("probes.toml")
 TOP_WORDS = 10

@@ -10,7 +10,7 @@ from linkdesc_assets.evaluation.links import LinkTest
 from linkdesc_assets.evaluation.other_targets import PairTest, PmiTest
 from linkdesc_assets.evaluation.probes import TOP_WORDS, Probe
 from linkdesc_assets.inference.describer import Describer
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.store.artifacts import Artifact
 
 

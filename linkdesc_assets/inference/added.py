@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.spans import to_mention
-from linkdesc_assets.store.artifacts import write_file
+from linkdesc_assets.store.files import write_file
+from linkdesc_assets.text.spans import to_mention
 
 
 class AddedConcept(BaseModel, extra="forbid"):

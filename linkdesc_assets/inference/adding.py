@@ -11,15 +11,15 @@ from xxhash import xxh3_64_intdigest
 from linkdesc_assets.inference.added import AddedConcept
 from linkdesc_assets.inference.aliases import alias_table, merge_aliases, spelling
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, NAMES, Articles
-from linkdesc_assets.inference.reader import Reader, Reading, head_words
+from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, head_words
 from linkdesc_assets.inference.wording import top_indices
-from linkdesc_assets.spans import to_marked
 from linkdesc_assets.store.schemas import ARTICLES
+from linkdesc_assets.text.spans import to_marked
 
 LEAST_LINKS = 5
 
 
-def with_concepts(reader: Reader, concepts: Sequence[AddedConcept]) -> Articles:
+def with_concepts(reader: LinkModel, concepts: Sequence[AddedConcept]) -> Articles:
     """The reader's articles and these. One that it knows keeps its description, and learns the sentences too."""
     articles, rows, vectors, anchors = reader.articles, [], [], list[dict[str, Any]]()
     by_title = dict(zip(articles.titles, articles.items.tolist(), strict=True))
@@ -40,11 +40,11 @@ def with_concepts(reader: Reader, concepts: Sequence[AddedConcept]) -> Articles:
     return Articles(table.take(order), matrix[order], aliases)
 
 
-def _article(reader: Reader, item: int, title: str, reading: Reading) -> tuple[dict[str, Any], torch.Tensor]:
+def _article(reader: LinkModel, item: int, title: str, reading: EncodedSpans) -> tuple[dict[str, Any], torch.Tensor]:
     """Its row and its vector."""
     articles = reader.articles
     vector = torch.from_numpy(reading.vectors.mean(0)).to(articles.vectors.device)
-    if (place := articles.places(np.array([item]))[0]) >= 0:
+    if (place := articles.indices_of(np.array([item]))[0]) >= 0:
         return articles.table.slice(place, 1).to_pylist()[0], vector + articles.vectors[place]
     words = head_words(reader.student, reading.states).mean(0, keepdims=True)
     [top] = top_indices(words, articles.descriptions.indices.shape[1])
@@ -52,7 +52,7 @@ def _article(reader: Reader, item: int, title: str, reading: Reading) -> tuple[d
     return {"item": item, "title": title, "links": links, "names": [], "indices": top, "mean": words[0, top]}, vector
 
 
-def _anchors(reader: Reader, item: int, names: list[str]) -> Iterator[dict[str, Any]]:
+def _anchors(reader: LinkModel, item: int, names: list[str]) -> Iterator[dict[str, Any]]:
     """Each name starts level with its commonest known sense, so that the context decides between them."""
     rivals = reader.articles.aliases.look_up(names, [""] * len(names)).counts[:, 1].max(1).clip(min=LEAST_LINKS)
     for index, (name, count) in enumerate(zip(names, rivals.tolist(), strict=True)):

@@ -11,7 +11,7 @@ from anyascii import anyascii
 from xxhash import xxh3_64_intdigest
 
 from linkdesc_assets.store.schemas import ALIASES
-from linkdesc_assets.visible import visible
+from linkdesc_assets.text.visible import visible
 
 OTHER = 0  # stands for every article outside the concepts
 SENSES = 6  # looked up for each key

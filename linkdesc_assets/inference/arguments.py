@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.spans import Marked, Mention, checked, to_marked, to_mention
+from linkdesc_assets.text.spans import Marked, Mention, checked, to_marked, to_mention
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 import torch
 from safetensors.torch import save_file
 
-from linkdesc_assets.encoder.search import Search
-from linkdesc_assets.encoder.weights import Weights
-from linkdesc_assets.hardware import pick_precision
+from linkdesc_assets.descriptions.distributions import Distributions, indices_of
 from linkdesc_assets.inference.aliases import Aliases
-from linkdesc_assets.student.targets import Distributions, places_of
+from linkdesc_assets.model.encoder.search import Search
+from linkdesc_assets.model.encoder.weights import Weights
+from linkdesc_assets.model.hardware import pick_precision
 
 NAMES = 10  # spellings kept for an article
 FIRST_LOCAL_ITEM = 1 << 62  # from here up, items stand for added articles that Wikidata does not know
@@ -49,8 +49,8 @@ class Articles:
     def search(self) -> Search:
         return _search(self.vectors, self.precision)
 
-    def places(self, items: np.ndarray) -> np.ndarray:
-        return places_of(self.items, items)
+    def indices_of(self, items: np.ndarray) -> np.ndarray:
+        return indices_of(self.items, items)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str = "auto") -> Self:

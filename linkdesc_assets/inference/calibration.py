@@ -8,8 +8,8 @@ from typing import Self
 import torch
 from safetensors.torch import save_file
 
-from linkdesc_assets.encoder.weights import Weights
 from linkdesc_assets.inference.scorer import Scorer
+from linkdesc_assets.model.encoder.weights import Weights
 
 _SCORERS = ("linker", "finder")
 _VALUES = ("languages", "link_threshold", "find_threshold", "same_threshold")

@@ -11,24 +11,24 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
 from linkdesc_assets.inference.articles import qid_of
 from linkdesc_assets.inference.comparing import SENSES_CONTEXT
+from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, EncodedSpans, LinkModel, chunks
 from linkdesc_assets.inference.loader import Loader, Source
-from linkdesc_assets.inference.reader import SPANS_AT_ONCE, Reader, Reading, chunks
 from linkdesc_assets.inference.results import Article, Comparison, Described, Description, Sense, Word
 from linkdesc_assets.inference.senses import group
-from linkdesc_assets.spans import Marked, Mention
-from linkdesc_assets.visible import visible
+from linkdesc_assets.text.spans import Marked, Mention
+from linkdesc_assets.text.visible import visible
 
 MOST_GROUPED = 200_000  # texts, which take about 20 kB each
 Spans = Iterable[Sequence[int]] | tuple[int, int]
 OneSpan = str | tuple[str, int, int]
-_LOADER = Loader("model", "heads.safetensors", Reader.load)
+_LOADER = Loader("model", "heads.safetensors", LinkModel.load)
 
 
 class Describer:
     """Describes, links, compares and groups spans. Every method takes many texts at once, which is much faster."""
 
-    def __init__(self, reader: Reader, source: Source | None = None) -> None:
-        self.reader, self._source = reader, source
+    def __init__(self, link_model: LinkModel, source: Source | None = None) -> None:
+        self.link_model, self._source = link_model, source
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None, precision: str = "auto") -> Self:
@@ -41,7 +41,7 @@ class Describer:
         return {"_source": self._source}
 
     @cached_property
-    def reader(self) -> Reader:
+    def link_model(self) -> LinkModel:
         """Return the model of an unpickled Describer, at its first use: an error in unpickling would hang a pool."""
         assert self._source
         return _LOADER.restore(self._source)
@@ -97,13 +97,13 @@ class Describer:
             results = [Description(text=one if isinstance(one, str) else one.text, mentions=[]) for one in chunk]
             given = {index: one for index, one in enumerate(chunk) if isinstance(one, Marked)}
             bare = {index: visible(one) for index, one in enumerate(chunk) if isinstance(one, str)}
-            possible = self.reader.possible([one.text for one in bare.values()])
+            possible = self.link_model.possible([one.text for one in bare.values()])
             for indices, texts in ((given.keys(), list(given.values())), (bare.keys(), possible)):
                 spans = [(index, span) for index, text in zip(indices, texts, strict=True) for span in text.spans]
                 if not spans:
                     continue
-                reading = self.reader.read(texts, [language] * len(texts), contexts=False)
-                rows = self.reader.found(texts, reading) if texts is possible else np.arange(len(spans))
+                reading = self.link_model.read(texts, [language] * len(texts), contexts=False)
+                rows = self.link_model.found(texts, reading) if texts is possible else np.arange(len(spans))
                 for row, (best, article) in zip(rows, self._answers(reading.take(rows), words), strict=True):
                     index, span = spans[row]
                     start, end = bare[index].to_original(span) if index in bare else span
@@ -130,10 +130,10 @@ class Describer:
         results = []
         for start in range(0, len(pairs), SPANS_AT_ONCE):
             mentions = [pair[side] for side in (0, 1) for pair in pairs[start : start + SPANS_AT_ONCE]]
-            meanings = self.reader.meanings(self.read(mentions, language), mentions)
+            meanings = self.link_model.meanings(self.read(mentions, language), mentions)
             for similarity in meanings.pairs(*np.arange(len(mentions)).reshape(2, -1)).astype(float).round(4).tolist():
                 results.append(
-                    Comparison(similarity=similarity, same=similarity >= self.reader.calibration.same_threshold)
+                    Comparison(similarity=similarity, same=similarity >= self.link_model.calibration.same_threshold)
                 )
         return results if several else results[0]
 
@@ -152,36 +152,41 @@ class Describer:
             raise LinkdescError(f"cannot group {len(mentions)} texts into {senses} senses")
         reading = self.read(mentions, language)
         labels = self.group(reading, mentions, senses)
-        totals = np.zeros((labels.max() + 1, len(self.reader.vocabulary)), np.float32)
+        totals = np.zeros((labels.max() + 1, len(self.link_model.vocabulary)), np.float32)
         for start in range(0, len(mentions), SPANS_AT_ONCE):
             rows = slice(start, start + SPANS_AT_ONCE)
-            totals += (labels[rows] == np.arange(len(totals))[:, None]) @ self.reader.distributions(reading.take(rows))
+            totals += (labels[rows] == np.arange(len(totals))[:, None]) @ self.link_model.distributions(
+                reading.take(rows)
+            )
         best = self._words(totals / totals.sum(1, keepdims=True), words)
         return [
             Sense(text=text, start=start, end=end, sense=label, words=best[label])
             for (text, start, end), label in zip(mentions, labels.tolist(), strict=True)
         ]
 
-    def group(self, reading: Reading, mentions: Sequence[Mention], senses: int | None) -> np.ndarray:
-        points, meanings = self.reader.in_context(reading, SENSES_CONTEXT), self.reader.meanings(reading, mentions)
-        return group(points, meanings, self.reader.calibration.same_threshold, senses)
+    def group(self, reading: EncodedSpans, mentions: Sequence[Mention], senses: int | None) -> np.ndarray:
+        points, meanings = (
+            self.link_model.in_context(reading, SENSES_CONTEXT),
+            self.link_model.meanings(reading, mentions),
+        )
+        return group(points, meanings, self.link_model.calibration.same_threshold, senses)
 
-    def read(self, mentions: Sequence[Mention], language: str = "") -> Reading:
+    def read(self, mentions: Sequence[Mention], language: str = "") -> EncodedSpans:
         """A row for each mention. One that is given twice is read once."""
         distinct = {mention: row for row, mention in enumerate(dict.fromkeys(mentions))}
         texts = [Marked(text, [(start, end)]) for text, start, end in distinct]
-        reading = self.reader.read(texts, [self._hint(language)] * len(texts))
+        reading = self.link_model.read(texts, [self._hint(language)] * len(texts))
         return reading.take(np.array([distinct[mention] for mention in mentions]))
 
     def _hint(self, language: str | None) -> str:
-        return arguments.language_of(language, self.reader.calibration.languages)
+        return arguments.language_of(language, self.link_model.calibration.languages)
 
-    def _answers(self, reading: Reading, words: int) -> Iterator[tuple[list[Word], Article | None]]:
-        articles = self.reader.articles
+    def _answers(self, reading: EncodedSpans, words: int) -> Iterator[tuple[list[Word], Article | None]]:
+        articles = self.link_model.articles
         for start in range(0, len(reading.states), SPANS_AT_ONCE):
             part = reading.take(slice(start, start + SPANS_AT_ONCE))
-            links = self.reader.links(part)
-            best = self._words(self.reader.distributions(part, links), words)
+            links = self.link_model.links(part)
+            best = self._words(self.link_model.distributions(part, links), words)
             for own, place, chance, named in zip(best, links.places, links.chances.tolist(), links.named, strict=True):
                 article = Article(
                     title=articles.titles[place], qid=qid_of(articles.items[place]), score=round(chance, 4)
@@ -191,5 +196,5 @@ class Describer:
     def _words(self, distributions: np.ndarray, count: int) -> list[list[Word]]:
         return [
             [Word(word=word, weight=weight) for word, weight in row]
-            for row in self.reader.wording.top(distributions, count)
+            for row in self.link_model.wording.top(distributions, count)
         ]

@@ -6,7 +6,7 @@ import numpy as np
 import regex
 
 from linkdesc_assets.inference.aliases import Aliases
-from linkdesc_assets.spans import UNSPACED, Marked
+from linkdesc_assets.text.spans import UNSPACED, Marked
 
 MOST_WORDS = 6
 # Scripts with no spaces are taken a character at a time.

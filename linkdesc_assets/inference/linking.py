@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from rapidfuzz import fuzz, process
 
-from linkdesc_assets.hardware import send
 from linkdesc_assets.inference.aliases import OTHER, spelling
 from linkdesc_assets.inference.articles import Articles
+from linkdesc_assets.model.hardware import send
 
 NEAREST = 10
 CANDIDATES = 14
@@ -30,7 +30,7 @@ def find_candidates(
     search, count = articles.search, min(NEAREST, len(articles.items))
     found = [search.top(part, count)[:2] for part in vectors.split(search.at_once)]
     near, nearest = (torch.cat(part).cpu().numpy() for part in zip(*found, strict=True))
-    by_alias = articles.places(senses.items).transpose(0, 2, 1).reshape(len(anchors), -1)
+    by_alias = articles.indices_of(senses.items).transpose(0, 2, 1).reshape(len(anchors), -1)
     places = _first_distinct(np.hstack([by_alias[:, :6], nearest[:, :3], by_alias[:, 6:], nearest[:, 3:]]))
     present = places >= 0
     cosine = search.scores(vectors, send(places.clip(min=0), vectors.device)).cpu().numpy()

@@ -9,7 +9,6 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, TypedDict, overload
 
-from linkdesc_assets.chunking import chunked
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
 from linkdesc_assets.inference.loader import Loader, Source
@@ -17,7 +16,8 @@ from linkdesc_assets.inference.results import Article, Word
 from linkdesc_assets.qa.ensemble import Ensemble
 from linkdesc_assets.qa.pages import Span, TextPage
 from linkdesc_assets.qa.scoring import Thresholds
-from linkdesc_assets.visible import Visible, visible
+from linkdesc_assets.runtime.chunking import chunked
+from linkdesc_assets.text.visible import Visible, visible
 from linkdesc_assets.wiki.lookup import article_text
 
 if TYPE_CHECKING:

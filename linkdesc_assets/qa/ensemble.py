@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from linkdesc_assets.chunking import chunked
-from linkdesc_assets.encoder.loading import load_tokenizer
-from linkdesc_assets.hardware import Shrinking, pick_device, pick_precision, split
+from linkdesc_assets.model.encoder.loading import load_tokenizer
+from linkdesc_assets.model.hardware import OomBatchSplitter, pick_device, pick_precision, split
 from linkdesc_assets.qa.model import NEVER, Grid, Member
 from linkdesc_assets.qa.pages import Page, Span
 from linkdesc_assets.qa.passages import Passage, Passages
 from linkdesc_assets.qa.scoring import Guess
+from linkdesc_assets.runtime.chunking import chunked
 
 PASSAGES_AT_ONCE = {"cpu": 128, "cuda": 1024}
 STARTS = 4  # of a passage, for which ends are tried
@@ -35,7 +35,7 @@ class Ensemble:
 
     def __init__(self, members: Sequence[Member], passages: Passages, shortlist: int) -> None:
         self.members, self.passages, self.shortlist = members, passages, shortlist
-        self.device, self.shrinking = members[0].encoder.device, Shrinking()
+        self.device, self.shrinking = members[0].encoder.device, OomBatchSplitter()
         for member in members:
             member.encoder.read_pairs(passages.between[-1])
         self.at_once = PASSAGES_AT_ONCE[self.device.type]

@@ -9,10 +9,10 @@ from typing import IO, Any
 import ijson
 import orjson
 
-from linkdesc_assets.archives import DAMAGE, streams
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.qa.examples import Annotation, Example
 from linkdesc_assets.qa.pages import Span, text_page
+from linkdesc_assets.runtime.archives import DAMAGE, streams
 
 LONGEST_LINE = 100_000_000  # bytes; the longest pages, in the original form, take a few million
 _TELLING = ("data", "question_text", "document_text", "annotations")

@@ -11,11 +11,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from linkdesc_assets.encoder.base import Encoder
-from linkdesc_assets.encoder.loading import composing, encoder_of, load_encoder, save_encoder
-from linkdesc_assets.encoder.weights import Weights
-from linkdesc_assets.hardware import send
-from linkdesc_assets.pretrained import Pretrained, load_for_answers
+from linkdesc_assets.model.encoder.base import Encoder
+from linkdesc_assets.model.encoder.loading import composing, encoder_of, load_encoder, save_encoder
+from linkdesc_assets.model.encoder.weights import Weights
+from linkdesc_assets.model.hardware import send
+from linkdesc_assets.model.pretrained import Pretrained, load_for_answers
 from linkdesc_assets.qa.passages import Passage
 
 HIDDEN = 256
@@ -43,7 +43,7 @@ class Grid(NamedTuple):
         return Grid(*(part[passages] for part in self))
 
 
-def places_of(passage: Passage) -> list[int]:
+def indices_of(passage: Passage) -> list[int]:
     """The tokens whose states the heads need."""
     return [0, *range(passage.first, passage.first + len(passage.words))]
 
@@ -110,6 +110,6 @@ class Member(NamedTuple):
     def states(self, passages: Sequence[Passage]) -> Tensor:
         starts = np.cumsum([0, *(len(passage.ids) for passage in passages)])
         wanted = np.concatenate(
-            [start + np.array(places_of(own)) for start, own in zip(starts, passages, strict=False)]
+            [start + np.array(indices_of(own)) for start, own in zip(starts, passages, strict=False)]
         )
         return self.encoder.states([passage.ids.tolist() for passage in passages], wanted).float()

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import regex
 
-from linkdesc_assets.spans import UNSPACED
+from linkdesc_assets.text.spans import UNSPACED
 
 Span = tuple[int, int]  # the first word, and the one after the last
 

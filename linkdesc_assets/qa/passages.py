@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
+from linkdesc_assets.model.tokens import Tokens
 from linkdesc_assets.qa.pages import Page, Span, TextPage
-from linkdesc_assets.tokens import Tokens
 
 SHORTEST = 32  # pieces, to which a candidate is padded
 MOST_A_WORD = 16  # pieces

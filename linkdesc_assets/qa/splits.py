@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from xxhash import xxh3_64_intdigest
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.progress import progress
 from linkdesc_assets.qa.examples import ROWS_AT_ONCE, Example, table_of
 from linkdesc_assets.qa.files import read_examples
-from linkdesc_assets.store.artifacts import digest_of
+from linkdesc_assets.runtime.progress import progress
+from linkdesc_assets.store.hashing import digest_of
 from linkdesc_assets.store.schemas import QA_EXAMPLES
 
 SPLITS = ("test", "valid", "train")  # a question stays in the first of these that has it

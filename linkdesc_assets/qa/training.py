@@ -11,26 +11,26 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from linkdesc_assets.encoder.base import Request
-from linkdesc_assets.hardware import pick_precision, send
-from linkdesc_assets.learning.learner import Learner
-from linkdesc_assets.learning.objective import Objective, Schedule
-from linkdesc_assets.learning.ranks import Rank
-from linkdesc_assets.pretrained import Pretrained
-from linkdesc_assets.progress import progress
+from linkdesc_assets.model.encoder.base import Request
+from linkdesc_assets.model.hardware import pick_precision, send
+from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.qa.examples import stored
-from linkdesc_assets.qa.lessons import Lesson, draw_epochs
-from linkdesc_assets.qa.model import Grid, Member, places_of
+from linkdesc_assets.qa.model import Grid, Member, indices_of
 from linkdesc_assets.qa.passages import Passages
-from linkdesc_assets.sections import QaSettings
+from linkdesc_assets.qa.training_passages import TrainingPassage, draw_epochs
+from linkdesc_assets.runtime.progress import progress
+from linkdesc_assets.settings.sections import QaSettings
 from linkdesc_assets.store.artifacts import Artifact
+from linkdesc_assets.training.trainer.learner import Learner
+from linkdesc_assets.training.trainer.objective import Objective, Schedule
+from linkdesc_assets.training.trainer.ranks import Rank
 
 HELD_OUT = 200  # questions that pick the checkpoint
 VALIDATIONS = 4
 
 
 class Plan(NamedTuple):
-    lessons: Sequence[Lesson]
+    lessons: Sequence[TrainingPassage]
     requests: list[Request]
 
     @property
@@ -38,9 +38,9 @@ class Plan(NamedTuple):
         return len(self.lessons)
 
     @classmethod
-    def of(cls, lessons: Sequence[Lesson]) -> "Plan":
+    def of(cls, lessons: Sequence[TrainingPassage]) -> "Plan":
         requests = [
-            Request(own.passage.ids.tolist(), [range(place, place + 1) for place in places_of(own.passage)])
+            Request(own.passage.ids.tolist(), [range(place, place + 1) for place in indices_of(own.passage)])
             for own in lessons
         ]
         return cls(lessons, requests)
@@ -53,7 +53,9 @@ class Outcome(NamedTuple):
 class Answering(Objective):
     head_rate = 20
 
-    def __init__(self, member: Member, passages: Passages, batches: list[list[Lesson]], held_out: list[Lesson]) -> None:
+    def __init__(
+        self, member: Member, passages: Passages, batches: list[list[TrainingPassage]], held_out: list[TrainingPassage]
+    ) -> None:
         super().__init__()
         self.member, self.heads, self.passages = member, member.heads, passages
         self.batches, self.validation = batches, held_out
@@ -85,7 +87,7 @@ class Answering(Objective):
 
 
 @dataclass(frozen=True)
-class Course:
+class QaTrainingSetup:
     """All that one model of an ensemble learns from. They differ in their `seed`."""
 
     examples: Artifact

@@ -61,11 +61,11 @@ class OnDatasets(Stage):
 class Publishing(Stage):
     def plan(self, settings: Settings, keys: Sequence[str]) -> Work:
         self.make(settings)  # refuses what is known to be unfit
-        contest = publishing.contest(settings)
+        contest = publishing.publish_gate(settings)
         return Work({"contest": ""} if contest and not contest.current() else {}, 0)
 
     def compute(self, settings: Settings, piece: Any) -> None:
-        if contest := publishing.contest(settings):
+        if contest := publishing.publish_gate(settings):
             contest.build()
 
 

@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from linkdesc_assets.corpus.samples import Corpus, Inputs
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import teaching, text
 from linkdesc_assets.stages.layout import digests, languages, need, need_current, path_of
-from linkdesc_assets.store.artifacts import Artifact, Recipe, fingerprint
-from linkdesc_assets.student.corpus import Corpus, Inputs
-from linkdesc_assets.tracking import Profile, Tracker
+from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.hashing import fingerprint
+from linkdesc_assets.training.tracking import Profile, Tracker
 
 TRAINING_VERSION = 1
 CALIBRATION_VERSION = 1
@@ -32,7 +33,7 @@ def corpus_of(settings: Settings, datasets: dict[str, Artifact], concepts: Artif
     return Corpus(files, concepts.path / text.CONCEPTS, scratch, settings.workers)
 
 
-class Material:
+class ExperimentArtifacts:
     """The artifacts that an experiment is trained and tested on. PMI has concepts of its own, and English only."""
 
     def __init__(self, settings: Settings, experiment: str) -> None:
@@ -95,12 +96,12 @@ def portable(model: str) -> str:
 
 
 def trained_model(settings: Settings, name: str) -> Recipe:
-    material = Material(settings, name)
+    material = ExperimentArtifacts(settings, name)
     own, student_inputs = material.own, material.student_inputs()
     run, recipe = fingerprint(name, student_inputs)[:16], own.model_dump() | {"backbone": portable(own.backbone)}
 
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.student.experiment import Experiment
+        from linkdesc_assets.training.experiment import Experiment
 
         experiment = Experiment(material.inputs(out), locate(own.backbone), own)
         checkpoints = checkpoint_folder(settings, name, student_inputs)

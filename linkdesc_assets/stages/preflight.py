@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.model_files import ModelFiles
-from linkdesc_assets.pretrained import local_folder
+from linkdesc_assets.model.pretrained import local_folder
+from linkdesc_assets.model.pretrained_files import ModelFiles
 from linkdesc_assets.settings import Settings
 
 
@@ -32,7 +32,7 @@ def use_device(settings: Settings, precision: str, *, training: bool) -> str:
     """Make this process and its children follow `execution.device`. Return the device and precision in words."""
     import torch
 
-    from linkdesc_assets import hardware
+    from linkdesc_assets.model import hardware
 
     wanted = settings.execution.device
     fault = "" if wanted == "cpu" else hardware.gpu_fault()

@@ -16,7 +16,7 @@ from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import questions, sources
 from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import build_lock, path_of
-from linkdesc_assets.stages.models import CHECKPOINT, Material, checkpoint_folder
+from linkdesc_assets.stages.models import CHECKPOINT, ExperimentArtifacts, checkpoint_folder
 from linkdesc_assets.stages.publishing import publications
 from linkdesc_assets.stages.status import disk_used
 from linkdesc_assets.store import folders
@@ -110,7 +110,7 @@ def _checkpoints(settings: Settings) -> Doomed:
         with suppress(LinkdescError):
             name, inputs = folder.name.partition("@")[0], []
             if name in settings.experiments:
-                inputs = Material(settings, name).student_inputs()
+                inputs = ExperimentArtifacts(settings, name).student_inputs()
             elif name in members:
                 inputs = questions.qa_model(settings, members[name]).inputs
             if folder != checkpoint_folder(settings, name, inputs):

@@ -9,17 +9,18 @@ from typing import Any
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.added import AddedConcept, append_added, read_added
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.spans import Mention
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
-from linkdesc_assets.stages.models import Material, corpus_of, faults_of
+from linkdesc_assets.stages.models import ExperimentArtifacts, corpus_of, faults_of
 from linkdesc_assets.stages.naming import article_named
 from linkdesc_assets.stages.reporting import evaluation_report
-from linkdesc_assets.store.artifacts import CARD, Artifact, Recipe
+from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.manifest import CARD
 from linkdesc_assets.store.publications import NUMBER, Publications, Release
-from linkdesc_assets.student.corpus import Corpus
+from linkdesc_assets.text.spans import Mention
 
 VERSION = 1
 HELD_OUT = "held_out.parquet"
@@ -61,7 +62,7 @@ def _tests(settings: Settings, scratch: Path) -> Corpus:
     return corpus_of(settings, need_all(settings, "test_dataset"), need(settings, "concepts"), scratch)
 
 
-def contest(settings: Settings) -> Recipe | None:
+def publish_gate(settings: Settings) -> Recipe | None:
     """The new model's score against the published one's, if it is to replace that one."""
     model, current = _candidate(settings), published(settings)
     if not current or model.digest == current.info["model"] or was_rejected(model, current):
@@ -69,9 +70,9 @@ def contest(settings: Settings) -> Recipe | None:
     added = {concept.item for concept in read_added(settings.added_concepts) if concept.item}
 
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.evaluation.contest import contest
+        from linkdesc_assets.evaluation.gate import compare_models
 
-        return contest(model.path, _whole(current).path, _tests(settings, out), current.path / HELD_OUT, added)
+        return compare_models(model.path, _whole(current).path, _tests(settings, out), current.path / HELD_OUT, added)
 
     inputs = [VERSION, model.digest, current.info["model"], digests(need_all(settings, "test_dataset")), added]
     return Recipe(path_of(settings, "contest"), inputs, write)
@@ -89,7 +90,7 @@ def _refuse_if_worse(settings: Settings, result: Artifact | None) -> None:
 
 def published_model(settings: Settings) -> Recipe:
     report = need_current(evaluation_report(settings), "evaluation_report")
-    model, current, against = _candidate(settings), published(settings), contest(settings)
+    model, current, against = _candidate(settings), published(settings), publish_gate(settings)
     added = read_added(settings.added_concepts)
     if current and was_rejected(model, current):
         return _again(settings, current, current, added)
@@ -107,7 +108,7 @@ def published_model(settings: Settings) -> Recipe:
         pq.write_table(pages, out / HELD_OUT, compression="zstd")
         return {"against_previous": result.info} if result else {}
 
-    articles = Material(settings, settings.published).by_language("articles")
+    articles = ExperimentArtifacts(settings, settings.published).by_language("articles")
     snapshots = {language: own.info["snapshot"] for language, own in articles.items()}
     origin = [settings.published, model.info["identity"], model.digest, report.digest, snapshots]
     return _release(settings, current, dict(zip(_ORIGIN, origin, strict=True)), added, fill)
@@ -152,9 +153,9 @@ def _add_concepts(folder: Path, added: Sequence[AddedConcept]) -> None:
         trained.rmdir()
     if added:
         from linkdesc_assets.inference.adding import with_concepts
-        from linkdesc_assets.inference.reader import Reader
+        from linkdesc_assets.inference.link_model import LinkModel
 
-        articles = with_concepts(Reader.load(folder, "cpu"), added)
+        articles = with_concepts(LinkModel.load(folder, "cpu"), added)
         trained.mkdir()
         for name in articles.FILES:
             (folder / name).replace(trained / name)

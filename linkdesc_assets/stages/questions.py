@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.qa.splits import SPLITS, write_examples
 from linkdesc_assets.sample import QUESTIONS
-from linkdesc_assets.sections import QaSettings
 from linkdesc_assets.settings import Settings
+from linkdesc_assets.settings.sections import QaSettings
 from linkdesc_assets.stages.layout import digests, need_current, path_of
 from linkdesc_assets.stages.models import checkpoint_folder, tracker
-from linkdesc_assets.store.artifacts import Artifact, Recipe, fingerprint, stamps
+from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.hashing import fingerprint, stamps
 
 EXAMPLES_VERSION = 1
 TRAINING_VERSION = 1
@@ -58,12 +59,15 @@ def qa_model(settings: Settings, member: str) -> Recipe:
     run, described = fingerprint(name, inputs)[:16], recipe | {"backbone": own.backbone}
 
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.evaluation.plots import training_plot
-        from linkdesc_assets.learning.run import train_and_save
-        from linkdesc_assets.qa.training import Course
+        from linkdesc_assets.qa.training import QaTrainingSetup
+        from linkdesc_assets.training.plots import training_plot
+        from linkdesc_assets.training.trainer.run import train_and_save
 
         checkpoints, track = checkpoint_folder(settings, name, inputs), partial(tracker, settings, name, run, described)
-        start, ranks = Course(examples, backbone, own, seed).learner, min(settings.execution.gpus, own.batch // 4)
+        start, ranks = (
+            QaTrainingSetup(examples, backbone, own, seed).learner,
+            min(settings.execution.gpus, own.batch // 4),
+        )
         info = train_and_save(start, out, checkpoints / "checkpoint.safetensors", ranks, track)
         (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
         shutil.rmtree(checkpoints, ignore_errors=True)
@@ -80,7 +84,7 @@ def qa_thresholds(settings: Settings) -> Recipe:
     own, models, examples = _own(settings), _models(settings), _examples(settings)
 
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.qa.report import write_answerer
+        from linkdesc_assets.evaluation.qa_report import write_answerer
 
         return write_answerer(models, examples.path / "valid.parquet", own, out)
 
@@ -110,8 +114,8 @@ def qa_report(settings: Settings) -> Recipe:
     }
 
     def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.evaluation.qa_report import write_report
         from linkdesc_assets.qa.answerer import Answerer
-        from linkdesc_assets.qa.report import write_report
 
         loaded = Answerer.load(answerer.path, precision=own.precision)
         return write_report(loaded, examples.path / "test.parquet", facts, out)

@@ -5,16 +5,17 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
+from linkdesc_assets.corpus.examples import items_of
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.benchmark_files import read_benchmark
 from linkdesc_assets.evaluation.figures import ALL
 from linkdesc_assets.evaluation.probes import load_probes
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
-from linkdesc_assets.stages.models import Material, faults_of, portable, sentence_pairs, trained_model
-from linkdesc_assets.store.artifacts import Artifact, Recipe, stamps
-from linkdesc_assets.student.examples import items_of
+from linkdesc_assets.stages.models import ExperimentArtifacts, faults_of, portable, sentence_pairs, trained_model
+from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.hashing import stamps
 
 VERSION = 1
 
@@ -66,20 +67,20 @@ def evaluation_report(settings: Settings) -> Recipe:
 
 
 def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> dict[str, Any]:
+    from linkdesc_assets.descriptions.distributions import Targets
     from linkdesc_assets.evaluation.links import LinkTest
     from linkdesc_assets.evaluation.other_targets import PmiTest
-    from linkdesc_assets.student.targets import Targets
 
     shared, tests = dict[Path, LinkTest](), {}
     for name in experiments:
-        material = Material(settings, name)
+        material = ExperimentArtifacts(settings, name)
         if (folder := material.descriptions.path) not in shared:
             corpus = material.corpus("test", scratch)
             uses_pmi, count = material.own.targets == "pmi", settings.evaluation.rows
             # PMI has one language and few concepts, so its rows are as many in all, and each links to one.
             rows = corpus.sample(count * len(settings.languages), True) if uses_pmi else corpus.sample(count)
             parts = rows, material.corpus("train", scratch), Targets.load(folder)
-            if not (parts[2].places(items_of(rows)) >= 0).any():
+            if not (parts[2].indices_of(items_of(rows)) >= 0).any():
                 raise LinkdescError(
                     "no test row links to a concept: raise max_pages, datasets.holdout or evaluation.rows"
                 )
@@ -89,8 +90,8 @@ def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> di
 
 
 def _pair_test(settings: Settings, pairs: dict[str, Artifact]) -> Any:
+    from linkdesc_assets.descriptions.pairs.nouns import Nouns
     from linkdesc_assets.evaluation.other_targets import PairTest
-    from linkdesc_assets.student.nouns import Nouns
 
     if not pairs:
         return None

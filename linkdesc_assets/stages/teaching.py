@@ -5,15 +5,16 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from linkdesc_assets.corpus import concepts as concept_table
 from linkdesc_assets.descriptions import aggregate, cache, features, pmi
-from linkdesc_assets.descriptions import concepts as concept_table
 from linkdesc_assets.descriptions.mentions import write_mentions
-from linkdesc_assets.model_files import ModelFiles
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.pretrained import locate
+from linkdesc_assets.model.pretrained_files import ModelFiles
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import need, path_of
 from linkdesc_assets.stages.text import CONCEPTS, PARAGRAPHS, TITLES
-from linkdesc_assets.store.artifacts import Recipe, fingerprint, stamps
+from linkdesc_assets.store.artifacts import Recipe
+from linkdesc_assets.store.hashing import fingerprint, stamps
 
 MENTIONS = "mentions.parquet"
 SHARDS_A_STEP = 16  # a step loads the teacher once
@@ -124,7 +125,7 @@ def sentence_pairs(settings: Settings, language: str) -> Recipe:
     files, most = settings.pairs.files[language], settings.pairs.sentences
 
     def write(out: Path) -> dict[str, Any]:
-        from linkdesc_assets.descriptions.aligned import write_nouns
+        from linkdesc_assets.descriptions.pairs.aligned import write_nouns
 
         return write_nouns(out, files, language, most, _features(settings))
 

@@ -6,16 +6,17 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from linkdesc_assets.descriptions import concepts as concept_table
+from linkdesc_assets.corpus import concepts as concept_table
+from linkdesc_assets.corpus import rows
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, path_of
 from linkdesc_assets.stages.sources import dump_files
 from linkdesc_assets.store.artifacts import Recipe
-from linkdesc_assets.student import rows
+from linkdesc_assets.text.languages import wiki_code
 from linkdesc_assets.wiki import articles as article_tables
 from linkdesc_assets.wiki import title_map as title_table
-from linkdesc_assets.wiki.mirror import wiki_code, wiki_id
+from linkdesc_assets.wiki.mirror import wiki_id
 
 PARAGRAPHS = "paragraphs-*.parquet"
 TITLES = "titles.parquet"

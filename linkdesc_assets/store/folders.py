@@ -21,7 +21,8 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.manifest import MANIFEST, Manifest, Stamp, flush, read_manifest, stamp, unchanged, write_file
+from linkdesc_assets.store.files import Stamp, flush, stamp, write_file
+from linkdesc_assets.store.manifest import MANIFEST, Manifest, read_manifest, unchanged
 
 HIDDEN = re.compile(r"\.(.+)@[0-9a-f]{12}")  # a version that is being written or deleted; in format 1, any version
 _WORKING_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD, and RENAME_EXCHANGE or macOS's RENAME_SWAP

@@ -1,9 +1,7 @@
 """An artifact's manifest: what linkdesc wrote in a folder, and the proof that each file is still that."""
 
 import json
-import os
-import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,11 +10,11 @@ from typing import Any
 import xxhash
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.store.files import Stamp, flush, stamp, write_file
 
 FORMAT = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"  # users may edit it, so it has a hash but is no part of the content
-Stamp = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -81,15 +79,6 @@ def unchanged(folder: Path, manifest: Manifest, trusted: dict[str, Stamp] | None
     }
 
 
-def stamp(file: Path) -> Stamp | None:
-    """Return what changes whenever the file is written or replaced, or None if there is no such file."""
-    try:
-        facts = file.stat()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
-
-
 def file_hash(file: Path) -> str:
     """Return the hash of a file's bytes, which are read once while the file stays the same."""
     return _hash_once(file.parent, ((file.name, stamp(file)),), digest=False)[1][file.name]
@@ -113,24 +102,3 @@ def _hash_all(folder: Path, names: Iterable[str], digest: bool = True) -> tuple[
                     whole.update(block)
         hashes[name] = single.hexdigest()
     return whole.hexdigest(), hashes
-
-
-def flush(paths: Iterable[Path]) -> None:
-    """See files, or the entries of folders, to the disk."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def write_file(path: Path, write: Callable[[Path], object]) -> None:
-    """Write one file beside its place, and rename it."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.partial")
-    try:
-        write(partial)
-        flush([partial])
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -14,7 +14,8 @@ from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.store import folders
-from linkdesc_assets.store.artifacts import Artifact, Recipe, find, fingerprint
+from linkdesc_assets.store.artifacts import Artifact, Recipe, find
+from linkdesc_assets.store.hashing import fingerprint
 from linkdesc_assets.store.manifest import FORMAT, MANIFEST, seal
 
 NUMBER, PREVIOUS = "publication", "previous_publication"  # in a publication's info

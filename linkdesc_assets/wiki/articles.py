@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from linkdesc_assets.progress import progress
+from linkdesc_assets.runtime.progress import progress
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,7 +10,7 @@ from typing import Any
 from lxml import etree
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.compression import DAMAGE, open_dump
+from linkdesc_assets.runtime.compression import DAMAGE, open_dump
 from linkdesc_assets.wiki.languages import Site
 
 CHUNK_BYTES = 1 << 20

@@ -73,7 +73,7 @@ def downloaded_files(folder: Path, but: Sequence[str] = ()) -> list[Path]:
 
 
 def _verify(snapshot: Snapshot) -> list[Fetched]:
-    from linkdesc_assets.progress import progress
+    from linkdesc_assets.runtime.progress import progress
 
     listed = snapshot.files if snapshot.date else ()  # a user's own files have no checksum but that of their bytes
     for file in progress(listed, desc=f"verifying {snapshot.wiki}", unit=" files"):
@@ -97,7 +97,7 @@ def _transfers(snapshot: Snapshot, folder: Path) -> list["Transfer"]:
 def _download(snapshot: Snapshot, folder: Path, max_pages: int | None) -> list[Fetched]:
     from filelock import FileLock
 
-    from linkdesc_assets.progress import progress
+    from linkdesc_assets.runtime.progress import progress
 
     transfers = _transfers(snapshot, folder)
     with FileLock(_place(snapshot, folder) / _LOCK):

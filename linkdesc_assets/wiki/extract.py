@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from linkdesc_assets.progress import progress
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.wiki.chunks import Chunk
 from linkdesc_assets.wiki.pages import map_chunks, read_pages
 

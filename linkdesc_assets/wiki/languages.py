@@ -9,7 +9,7 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.wiki.mirror import wiki_code
+from linkdesc_assets.text.languages import wiki_code
 from linkdesc_assets.wiki.titles import capital, dotted_capital
 
 _KINDS = {6: "File", 10: "Template", 14: "Category"}

@@ -11,33 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.artifacts import content_hash
+from linkdesc_assets.store.hashing import content_hash
+from linkdesc_assets.text.languages import wiki_code
 
 if TYPE_CHECKING:
     from linkdesc_assets.wiki.server import Server
 
-# Language codes whose Wikipedia has its dumps under another name.
-_WIKI_CODES = {
-    "be-tarask": "be-x-old",
-    "bho": "bh",
-    "cbk": "cbk-zam",
-    "cmn": "zh",
-    "egl": "eml",
-    "en-simple": "simple",
-    "fil": "tl",
-    "gsw": "als",
-    "jv-x-bms": "map-bms",
-    "kmr": "ku",
-    "lzh": "zh-classical",
-    "nan": "zh-min-nan",
-    "nap-x-tara": "roa-tara",
-    "nb": "no",
-    "nrf": "nrm",
-    "rup": "roa-rup",
-    "sgs": "bat-smg",
-    "vro": "fiu-vro",
-    "yue": "zh-yue",
-}
 _PAGE_JOBS = ("articlesmultistreamdump", "articlesdump", "articlesmultistreamdumprecombine", "articlesdumprecombine")
 _EXPORTS = "other/mediawiki_content_current"
 _DATE = re.compile(r"""(?:^|[\s"'/>=])(\d{4})-?(\d\d)-?(\d\d)[/"']""")
@@ -101,12 +80,6 @@ class _Folder:
 _Mirror: TypeAlias = "_Folder | Server"
 _Layout: TypeAlias = tuple[str, Callable[[_Mirror, str, str], Iterator[list[DumpFile]]]]
 Held: TypeAlias = Callable[[str], Collection[str]]  # the names of the files that a project has of a date
-
-
-def wiki_code(language: str) -> str:
-    """Return the code under which Wikimedia keeps a language's Wikipedia: `yue` → `zh-yue`."""
-    code = language.replace("_", "-")
-    return _WIKI_CODES.get(code, code)
 
 
 def wiki_id(language: str) -> str:

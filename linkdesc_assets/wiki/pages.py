@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import pcre2
 from lxml import etree
 
-from linkdesc_assets.cores import end_with_parent
+from linkdesc_assets.runtime.cores import end_with_parent
 from linkdesc_assets.wiki.chunks import Chunk, read_chunks
 from linkdesc_assets.wiki.languages import Language, Site, language_of
 from linkdesc_assets.wiki.titles import normalize_title

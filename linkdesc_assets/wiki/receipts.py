@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.store.artifacts import digest_of, fingerprint, write_file
+from linkdesc_assets.store.files import write_file
+from linkdesc_assets.store.hashing import digest_of, fingerprint
 from linkdesc_assets.wiki.mirror import checksum_of, stamp
 
 _NAME = re.compile(r"(?P<file>.+)\.(?P<key>[0-9a-f]{8})\.json")

@@ -24,7 +24,7 @@ def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[s
     """Writes `out/sitelinks.parquet` for all Wikipedias, and returns the number of rows kept and dropped."""
     import pyarrow.parquet as pq
 
-    from linkdesc_assets.progress import progress
+    from linkdesc_assets.runtime.progress import progress
     from linkdesc_assets.store.schemas import SITELINKS
 
     rows, dropped = 0, Counter[str]()
@@ -50,8 +50,8 @@ def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[s
 def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table"]:
     """A file's sitelinks to all projects. Its first bytes say what kind of dump it is."""
 
+    from linkdesc_assets.runtime.compression import DAMAGE, open_dump
     from linkdesc_assets.wiki import entities, sql
-    from linkdesc_assets.wiki.compression import DAMAGE, open_dump
 
     rows = 0
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.artifacts import write_file
+from linkdesc_assets.store.files import write_file
 from linkdesc_assets.wiki.mirror import DumpFile
 from linkdesc_assets.wiki.partial import Corrupt, count_articles, write_start
 from linkdesc_assets.wiki.receipts import Receipt, receipts_in

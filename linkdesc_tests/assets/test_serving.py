@@ -11,9 +11,9 @@ from datetime import datetime, timedelta
 import dagster as dg
 import pytest
 
-from linkdesc_assets.spans import to_mention
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import need
+from linkdesc_assets.text.spans import to_mention
 from linkdesc_tests.builds import computed, gpu_steps, same_tables
 from linkdesc_tests.servers import PASSWORD, kill, redis_server, running, until, worker
 

@@ -8,7 +8,7 @@ import pytest
 
 from linkdesc_assets.descriptions import cache as cache_module
 from linkdesc_assets.descriptions.cache import TeacherCache
-from linkdesc_assets.store.artifacts import digest_of
+from linkdesc_assets.store.hashing import digest_of
 from linkdesc_assets.store.schemas import TEACHER_CACHE
 
 ANSWER = {"tokens": [5], "logits": [1.0], "log_normalizer": 2.0, "rest_logit": 0.0}

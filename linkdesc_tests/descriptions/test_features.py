@@ -11,8 +11,8 @@ import torch
 from linkdesc_assets.descriptions.aggregate import TEACHER_FILES, write_descriptions
 from linkdesc_assets.descriptions.features import Features
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.pretrained import Pretrained, load_masked_lm, locate
-from linkdesc_assets.sections import DescriptionSettings, TeacherSettings
+from linkdesc_assets.model.pretrained import Pretrained, load_masked_lm, locate
+from linkdesc_assets.settings.sections import DescriptionSettings, TeacherSettings
 from linkdesc_assets.store.schemas import MENTIONS
 
 PROMPTS = ["{before}{span} (or<mask>, or any other<mask>){after}", "{text} {span} is a<mask>."]

@@ -8,7 +8,7 @@ import pytest
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.benchmark_files import KINDS, Document, Linking, Pairs, Senses, read_benchmark
-from linkdesc_assets.spans import to_mention as mention
+from linkdesc_assets.text.spans import to_mention as mention
 
 AM2ICO = 'context1\tcontext2\tlabel\n" Der <word>Bär</word> schläft\tA <word>bear</word> eats\tT\n'
 PAIR = {"id": "p.0", "sentence1": "She gave it all up.", "sentence2": "Il a tout laissé tomber."}

@@ -2,7 +2,7 @@ import pytest
 
 from linkdesc_assets.evaluation.benchmark_files import Document, Linking, Pairs, Senses
 from linkdesc_assets.evaluation.benchmarks import score_model, sense_samples
-from linkdesc_assets.spans import to_mention
+from linkdesc_assets.text.spans import to_mention
 
 PARIS, GUITAR = to_mention("The river runs through [[Paris]] to the sea."), to_mention("He plays the [[guitar]].")
 

@@ -4,7 +4,7 @@ import pytest
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.probes import Probe, load_probes
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.text.spans import Mention
 
 SEAL = """[[probe]]
 name = "seal"

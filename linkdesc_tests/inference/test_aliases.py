@@ -3,7 +3,7 @@ import pyarrow as pa
 
 from linkdesc_assets.inference.aliases import OTHER, Aliases, alias_table
 from linkdesc_assets.inference.finding import choose, possible_mentions
-from linkdesc_assets.spans import Marked
+from linkdesc_assets.text.spans import Marked
 
 ROWS = [
     ("Москва", "ru", 1, 3),

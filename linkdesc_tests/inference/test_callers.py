@@ -22,8 +22,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from linkdesc_assets import Answerer, Describer, LinkdescError
-from linkdesc_assets.encoder.loading import load_encoder
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.encoder.loading import load_encoder
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.qa.model import Member
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.store.artifacts import Recipe, find
@@ -209,7 +209,7 @@ def test_a_huge_word_is_read_quickly(describer, answerer, word):
 
 
 def test_fp32_is_used_to_search_the_articles(describer):
-    search = describer.reader.articles.search
+    search = describer.link_model.articles.search
     queries = search.rows[:3].float()
     torch.testing.assert_close(search.top(queries, 2).rough, queries @ search.rows.float().T)
 

@@ -74,7 +74,7 @@ def test_compare_uses_the_stored_threshold(strict_describer):
     describer, other = strict_describer, "He plays the [[guitar]]."
     same, different = describer.compare([PARIS, PARIS], [PARIS, other])
     assert same == {"similarity": 1, "same": True}
-    assert different["similarity"] < describer.reader.calibration.same_threshold == SAME_THRESHOLD
+    assert different["similarity"] < describer.link_model.calibration.same_threshold == SAME_THRESHOLD
     assert different["same"] is False
     assert describer.compare(("He plays the guitar.", 13, 19), PARIS) == pytest.approx(different, abs=1e-3)
 
@@ -97,5 +97,5 @@ from linkdesc_assets import Describer
 print(Describer.load("model").link({PARIS!r})[0]["title"])"""
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True).stdout == b"Paris\n"
     (tmp_path / "model" / "aliases.parquet").write_bytes(b"")
-    with pytest.raises(LinkdescError, match="missing or cut short"):
+    with pytest.raises(LinkdescError, match="missing or changed"):
         Describer.load(tmp_path / "model")

@@ -7,9 +7,9 @@ from tokenizers import Tokenizer
 
 from linkdesc_assets.qa.examples import Annotation, Example
 from linkdesc_assets.qa.files import read_examples
-from linkdesc_assets.qa.lessons import draw_epochs, hard_negatives
 from linkdesc_assets.qa.pages import TextPage, TokenPage, similarities
 from linkdesc_assets.qa.passages import SHORTEST, Passages
+from linkdesc_assets.qa.training_passages import draw_epochs, hard_negatives
 
 
 @pytest.fixture(params=["tiny_model", "tiny_bart"])

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from linkdesc_assets import Answerer, LinkdescError
-from linkdesc_assets.pretrained import locate
+from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.qa.examples import stored
 from linkdesc_assets.qa.model import Grid, Heads, Member
 from linkdesc_assets.qa.pages import TextPage

@@ -5,7 +5,7 @@ import pytest
 from linkdesc_assets import LinkdescError, sample
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import build_lock
-from linkdesc_assets.stages.models import CHECKPOINT, Material, checkpoint_folder
+from linkdesc_assets.stages.models import CHECKPOINT, ExperimentArtifacts, checkpoint_folder
 from linkdesc_assets.stages.pruning import prune
 from linkdesc_tests.wiki.mirrors import serve
 
@@ -26,7 +26,7 @@ def test_only_what_is_superseded_goes(project, tmp_path):
         shutil.copytree(exports / "2026-01-01", exports / "2026-02-01")
         assert project.make() == ["dumps", "articles", "evaluation_report", "published_model"]
         settings = project.settings
-        resumable = checkpoint_folder(settings, "default", Material(settings, "default").student_inputs())
+        resumable = checkpoint_folder(settings, "default", ExperimentArtifacts(settings, "default").student_inputs())
         kept = [touch(resumable / CHECKPOINT), touch(data / "downloads/frwiki/2026-03-01/unfinished.part")]
         folders = (f"checkpoints/default@{0:016}", f"articles/.fr@{0:012}")
         stale = [touch(data / name / CHECKPOINT).parent for name in folders]

@@ -5,13 +5,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from linkdesc_assets import Describer, LinkdescError
-from linkdesc_assets.learning import run
-from linkdesc_assets.spans import to_mention
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.naming import article_named
 from linkdesc_assets.stages.status import status
 from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.text.spans import to_mention
+from linkdesc_assets.training.trainer import run
 
 SENTENCES = ["The [[Zqxwvk]] is a bird.", "A [[Zqxwvk]] lives in the forest.", "We saw the [[Zqxwvk]] fly."]
 RETRAINED = ["trained_model", "evaluation_report", "published_model"]
@@ -49,12 +49,12 @@ def test_a_collapsed_model_fails_its_check_and_is_not_published(project, monkeyp
 
 
 def test_a_model_that_links_worse_is_refused_unless_the_tolerance_allows_it(project, monkeypatch):
-    monkeypatch.setattr("linkdesc_assets.evaluation.collapse.LEAST_GAIN", -1)  # so that only its linking counts
+    monkeypatch.setattr("linkdesc_assets.training.collapse.LEAST_GAIN", -1)  # so that only its linking counts
     before = model(project)
     project.add("[concepts]\ncount = 25\n[datasets]\nholdout = 0.2")
     with pytest.raises(LinkdescError, match=r"default is not published: its linking accuracy is 0\.\d+, and the"):
         project.make()
-    result = publishing.contest(project.settings).current().info
+    result = publishing.publish_gate(project.settings).current().info
     assert (model(project), result["pages_held_out_by_both"]) == (before, True)
     # The new model's test pages are more than the old one's, which trained on the rest.
     old = {
@@ -143,7 +143,7 @@ def test_an_edited_card_changes_nothing_and_a_damaged_model_loses_no_other(proje
 def test_a_rollback_of_a_new_calibration_holds(project, monkeypatch):
     first = model(project)
     monkeypatch.setattr("linkdesc_assets.stages.models.CALIBRATION_VERSION", -1)
-    monkeypatch.setattr("linkdesc_assets.student.calibrate.SWAPPED_SHARE", 0)
+    monkeypatch.setattr("linkdesc_assets.training.calibrate.SWAPPED_SHARE", 0)
     assert (project.make(), model(project) != first) == (RETRAINED, True)
     publishing.rollback(project.settings)
     assert (project.make(), model(project)) == ([], first)

@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 from linkdesc_assets import Describer, LinkdescError
-from linkdesc_assets.spans import to_mention
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.pruning import prune
 from linkdesc_assets.store.artifacts import find
+from linkdesc_assets.text.spans import to_mention
 from linkdesc_tests.conftest import Project
 
 STEPS = 40

@@ -4,11 +4,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from linkdesc_assets import sample
+from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.mentions import write_mentions
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.text import dataset
 from linkdesc_assets.store.sql import database
-from linkdesc_assets.student.corpus import Corpus
 from linkdesc_assets.wiki.lookup import article_text
 from linkdesc_tests.conftest import Project
 

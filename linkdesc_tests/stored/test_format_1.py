@@ -87,7 +87,7 @@ def test_a_build_goes_on_with_its_cache(old):
     shutil.rmtree((old.folder / "data" / "teacher_features").resolve())
     old.edit("drop_common = 1", "drop_common = 2\n[evaluation]\ntolerance = 1")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("linkdesc_assets.evaluation.collapse.LEAST_GAIN", -1)  # this teacher is random
+        patch.setattr("linkdesc_assets.training.collapse.LEAST_GAIN", -1)  # this teacher is random
         old.make()
     features = need(old.settings, "teacher_features").info
     assert (features["computed"], set(old.folder.glob("data/teacher_cache/*/*.parquet"))) == (0, shards)

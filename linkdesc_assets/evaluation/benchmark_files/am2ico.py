@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkdesc_assets.evaluation.benchmark_files.records import Pairs
 from linkdesc_assets.evaluation.benchmark_files.sources import Source, require
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.text.spans import Mention
 
 _HEADER = ["context1", "context2", "label"]
 _TAG = re.compile("</?word>")

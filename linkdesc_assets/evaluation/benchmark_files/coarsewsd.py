@@ -8,7 +8,7 @@ from pathlib import Path
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.benchmark_files.records import Senses
 from linkdesc_assets.evaluation.benchmark_files.sources import Source, find, require
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.text.spans import Mention
 
 _DATA, _GOLD, _NAMES = ".data.txt", ".gold.txt", "classes_map.txt"
 _TOKEN = re.compile(r"\S+")

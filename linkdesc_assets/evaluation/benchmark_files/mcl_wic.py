@@ -8,7 +8,7 @@ from typing import Any
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.benchmark_files.records import Pairs
 from linkdesc_assets.evaluation.benchmark_files.sources import Source, find, nearest, require
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.text.spans import Mention
 
 _RANGE = re.compile(r"\s*(\d+)-(\d+)\s*")
 _LEVELS_TO_GOLD = 5  # from all-datasets/MCL-WiC/test/crosslingual/ up to the folder that both downloads are in

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from linkdesc_assets.spans import Mention
+from linkdesc_assets.text.spans import Mention
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.archives import DAMAGE, is_archive, members
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.runtime.archives import DAMAGE, is_archive, members
 
 
 @dataclass(frozen=True)

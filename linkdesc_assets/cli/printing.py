@@ -1,0 +1,118 @@
+"""The commands' results: tables for people, and JSON lines."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import orjson
+
+from linkdesc_assets.runtime.chunking import chunked
+from linkdesc_assets.runtime.progress import progress
+from linkdesc_assets.text.spans import Mention
+
+if TYPE_CHECKING:
+    from linkdesc_assets.inference.describer import Describer
+    from linkdesc_assets.inference.results import Article, Description, Sense, Word
+    from linkdesc_assets.qa.answerer import Answers
+
+T = TypeVar("T")
+R = TypeVar("R")
+PAIRS_AT_ONCE = 512
+WIDEST_COLUMN = 60
+_CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")  # in a table, users' text must not steer the terminal
+
+
+def answered(bursts: Iterable[T], answer: Callable[[T], Iterable[R]]) -> Iterator[R]:
+    """Yield the results of each burst of input, and flush what was printed of them before waiting for the next."""
+    for burst in bursts:
+        yield from answer(burst)
+        sys.stdout.flush()
+
+
+def _json(value: object) -> None:
+    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def _plain(text: str) -> str:
+    return text.translate(_CONTROL)
+
+
+def _listed(words: Iterable["Word"]) -> str:
+    return ", ".join(word["word"] for word in words)
+
+
+def _named(article: "Article | None") -> str:
+    return f"  → {article['title']}{f' ({qid})' if (qid := article['qid']) else ''}" if article else ""
+
+
+def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
+    for result in progress(results, desc="describing", unit=" texts", disable=sys.stdout.isatty()):
+        if as_json:
+            _json(result)
+            continue
+        if result["text"].strip() and not result["mentions"]:
+            print("(no mention of a known article; mark a span with [[ ]] to describe it)")
+        width = min(max([16, *(len(mention["text"]) for mention in result["mentions"])]), WIDEST_COLUMN)
+        for mention in result["mentions"]:
+            print(_plain(f"{mention['text']:{width}}  {_listed(mention['words'])}{_named(mention['article'])}"))
+
+
+def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) -> None:
+    for result in progress(results, desc="answering", unit=" questions", disable=sys.stdout.isatty()):
+        if as_json:
+            _json(result)
+            continue
+        long, short = result["long"], result["short"]
+        if not result["question"].strip():
+            continue
+        rows = [result["question"]] * several
+        if short:
+            rows.append(f"short  {short['score']:.2f}  {short['text']}")
+            rows += [f"{'':13}{_listed(short['words'])}{_named(short['article'])}"] if "words" in short else []
+        rows.append(f"long   {long['score']:.2f}  {long['text']}" if long else "The page holds no answer.")
+        print(*map(_plain, rows + [""] * several), sep="\n")
+
+
+def print_comparisons(
+    bursts: Iterable[Iterable[list[Mention]]], describer: "Describer", language: str, as_json: bool
+) -> None:
+    def compared(pairs: Iterable[list[Mention]]) -> Iterator[tuple[list[Mention], Any]]:
+        for batch in chunked(pairs, PAIRS_AT_ONCE):
+            firsts, seconds = ([pair[side] for pair in batch if pair] for side in (0, 1))
+            results = iter(describer.compare(firsts, seconds, language=language))
+            yield from ((pair, next(results) if pair else {"similarity": None, "same": None}) for pair in batch)
+
+    rows = progress(answered(bursts, compared), desc="comparing", unit=" pairs", disable=sys.stdout.isatty())
+    for pair, result in rows:
+        if as_json:
+            _json(result)
+        elif pair:
+            verdict = "same" if result["same"] else "different"
+            print(_plain(f"{verdict:9}  {result['similarity']:5.2f}  {pair[0].anchor} / {pair[1].anchor}"))
+
+
+def print_senses(lines: Sequence[Mention | None], results: Sequence["Sense"], as_json: bool) -> None:
+    if as_json:
+        remaining = iter(results)
+        for line in lines:
+            _json(next(remaining) if line else {"text": "", "start": None, "end": None, "sense": None, "words": []})
+        return
+    last = None
+    for result in sorted(results, key=lambda result: result["sense"]):
+        if result["sense"] != last:
+            print(f"sense {(last := result['sense'])}: {_listed(result['words'])}")
+        print(_plain(f"    {Mention(result['text'], result['start'], result['end']).marked()}"))
+
+
+def print_figures(figures: Sequence[Any], as_json: bool) -> None:
+    width = max((len(one["measure"]) + len(one["subset"]) for one in figures), default=0) + 2
+    for one in figures:
+        if as_json:
+            _json(one)
+        else:
+            name = f"{one['subset']}: {one['measure']}"
+            print(
+                _plain(
+                    f"{name:{width}}  {one['value']:.3f}  ({one['low']:.3f}–{one['high']:.3f}, n = {one['count']:,})"
+                )
+            )

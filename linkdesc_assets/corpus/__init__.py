@@ -1,0 +1,1 @@
+"""The concepts, the datasets, and samples of their rows."""

@@ -1,0 +1,1 @@
+"""The networks: the encoder, the student, pretrained models and devices."""

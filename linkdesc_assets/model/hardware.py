@@ -1,0 +1,125 @@
+"""The device, the precision to compute in, and fitting work into the device's memory."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence, Set
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from linkdesc_assets.errors import LinkdescError
+
+T = TypeVar("T")
+_DEFAULT_DEVICE = "LINKDESC_STEP_DEVICE"  # an environment variable, so that spawned processes inherit it
+# The instructions that each cap of torch's or oneDNN's leaves in use. Any other value leaves all that matter here.
+_ONEDNN_CAPS = {
+    **dict.fromkeys(["sse41", "avx"], frozenset[str]()),
+    **dict.fromkeys(["avx2", "avx512_core"], frozenset({"avx2"})),
+    **dict.fromkeys(["avx2_vnni", "avx2_vnni_2"], frozenset({"avx2", "avx_vnni"})),
+    "avx512_core_vnni": frozenset({"avx2", "avx512_vnni"}),
+}
+_CAPS: dict[str, Mapping[str, Set[str]]] = {
+    "ATEN_CPU_CAPABILITY": {"default": set(), "avx2": {"avx2"}},
+    "ONEDNN_MAX_CPU_ISA": _ONEDNN_CAPS,
+    "DNNL_MAX_CPU_ISA": _ONEDNN_CAPS,
+}
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """Return the device that is named, or else the process's default. For "auto" that is a GPU if one works."""
+    text = str(name or os.environ.get(_DEFAULT_DEVICE) or "auto").lower()
+    if not (match := re.fullmatch(r"auto|cpu(?::0)?|(?:cuda:)?(\d{1,2})|cuda", text)):
+        raise LinkdescError(f"the device {name!r} is not one of auto, cpu, cuda and cuda:N")
+    if text.startswith("cpu"):
+        return torch.device("cpu")
+    if not (fault := gpu_fault(index := int(match[1]) if match[1] else None)):
+        return torch.device("cuda", torch.cuda.current_device() if index is None else index)
+    if text != "auto":
+        raise LinkdescError(f"torch cannot use the device {text}: {fault}")
+    return torch.device("cpu")
+
+
+def set_default_device(name: str) -> None:
+    """Make `pick_device()` take this device, in this process and in those that it starts."""
+    os.environ[_DEFAULT_DEVICE] = name
+
+
+def gpu_fault(index: int | None = None) -> str:
+    """Return why a GPU cannot compute, or "" if it can. Only a trial tells: torch lists cards that it cannot run on."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.cuda.init()
+            ones = torch.ones(8, 8, device="cuda" if index is None else f"cuda:{index}")
+            (ones @ ones).sum().item()
+    except (AssertionError, RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+    return ""
+
+
+def has_gpu() -> bool:
+    """Return whether the machine has an NVIDIA GPU, even one that this build of torch cannot see."""
+    return torch.cuda.device_count() > 0 or Path("/dev/nvidiactl").exists()
+
+
+def cpu_has(instructions: str) -> bool:
+    """Return whether the CPU has these instructions, and no cap in the environment keeps torch from them."""
+    caps = [allowed.get(os.environ.get(variable, "").lower()) for variable, allowed in _CAPS.items()]
+    return bool(torch.cpu.get_capabilities().get(instructions)) and all(
+        cap is None or instructions in cap for cap in caps
+    )
+
+
+def pick_precision(precision: str, device: torch.device, *, training: bool = False) -> str:
+    """For "auto": bf16 where the hardware has instructions for it, else int8 where it has, else fp32.
+
+    Emulated, either is slower than fp32. Nothing trains in int8.
+    """
+    if precision not in ("auto", "bf16", "int8", "fp32"):
+        raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16, int8 and fp32")
+    int8 = device.type == "cpu" and (cpu_has("avx512_vnni") or cpu_has("avx_vnni"))
+    if precision == "int8" and not int8:
+        raise LinkdescError("the precision int8 needs a CPU with VNNI instructions, and is not for a GPU")
+    if precision != "auto":
+        return precision
+    on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    on_cpu = device.type == "cpu" and (cpu_has("avx512_bf16") or cpu_has("amx_bf16"))
+    return "bf16" if on_gpu or on_cpu else "int8" if int8 and not training else "fp32"
+
+
+def dtype_of(precision: str) -> torch.dtype:
+    """Of states and weights. With int8, only the products are in integers."""
+    return torch.bfloat16 if precision == "bf16" else torch.float32
+
+
+def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Copy to the device without waiting for the work that it has queued."""
+    tensor = torch.from_numpy(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def split(items: Sequence[T], pieces: int) -> list[Sequence[T]]:
+    """At most `pieces` runs of the items, about as long as each other, and none empty."""
+    pieces = min(pieces, len(items))
+    return [items[len(items) * piece // pieces : len(items) * (piece + 1) // pieces] for piece in range(pieces)]
+
+
+class OomBatchSplitter:
+    """Work that is done in twice as many pieces, from then on, each time that the GPU's memory runs out."""
+
+    def __init__(self) -> None:
+        self.pieces = 1
+
+    def fit(self, work: Callable[[int], T], items: int) -> T:
+        """`work(pieces)`, on so many items."""
+        while True:
+            try:
+                return work(self.pieces)
+            except torch.OutOfMemoryError:
+                if self.pieces >= items:
+                    raise LinkdescError("the GPU's memory is too small for even one text at a time") from None
+            self.pieces *= 2
+            print(f"Out of GPU memory: going on with 1/{self.pieces} of a batch at a time.", file=sys.stderr)

@@ -1,1 +1,0 @@
-"""Datasets, the student model, its losses and its training."""

@@ -1,0 +1,1 @@
+"""Training a student: its batches, losses, calibration and tracking, on the one trainer."""

@@ -1,0 +1,143 @@
+"""Training batches: pairs of mentions of an item, beside those of an item that it is easily taken for."""
+
+import random
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from linkdesc_assets.corpus.examples import NO_ITEM, Pool, Row, items_of, rows_of
+from linkdesc_assets.descriptions.distributions import Distributions, Targets
+from linkdesc_assets.model.encoder.search import Search
+from linkdesc_assets.model.hardware import pick_device
+from linkdesc_assets.text.spans import Marked, Mention
+from linkdesc_assets.text.windows import around
+
+if TYPE_CHECKING:
+    from linkdesc_assets.settings.sections import TrainingSettings
+
+NEIGHBOURS = 8
+REACH = (45, 100)  # characters kept on each side of the span
+CASE_SHARE = 0.15
+LOWER_SHARE = 0.08
+NO_TARGET = -1
+
+
+@dataclass
+class Batch:
+    """For each span of the texts: its item, its row among the targets, and whether its words are its own."""
+
+    texts: list[Marked] = field(default_factory=list)
+    items: list[int] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)
+    genuine: list[bool] = field(default_factory=list)
+
+
+class Batches:
+    """A step's batch depends on the seed and the step alone."""
+
+    def __init__(self, pool: Pool, targets: Targets, settings: "TrainingSettings") -> None:
+        self.settings, self.concepts, self.concept_count = settings, targets, len(targets.items)
+        linked = items_of(rows := pool.held_out)
+        self.held_out = Batch(
+            [row.marked for row in rows], linked.tolist(), targets.indices_of(linked).tolist(), [True] * len(linked)
+        )
+        self.homonyms, self.others, table = pool.homonyms, pool.others, pool.mentions
+        table = table.drop_columns("text").append_column("text", table["text"].cast(pa.large_string()))
+        self.table = table.combine_chunks()
+        items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
+        self.rows = {
+            item: range(first, first + count) for item, first, count in zip(items, firsts, counts, strict=True)
+        }
+        self.languages = self.table["language"].combine_chunks().dictionary_encode().indices.to_numpy()
+        self.weights = np.cumsum([len(self.rows.get(item, ())) for item in targets.items]).tolist()
+        self.neighbours = _neighbours(targets)
+
+        self.words = pool.words.select(Mention._fields).combine_chunks()
+        texts = self.words["text"].combine_chunks().dictionary_encode().indices.to_numpy()
+        self.sentences = np.append(np.flatnonzero(np.diff(texts, prepend=-1)), len(texts))
+        self.distributions = targets.descriptions.then(Distributions.of(pool.words))
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = random.Random(f"{self.settings.seed}/{step}")
+        plain = round(self.settings.batch * self.settings.words) if len(self.words) else 0
+        chosen: list[int] = []
+        while len(chosen) < self.settings.batch - plain:
+            for item in self._rivals(rng):
+                chosen += self._pair(item, rng)
+        table = self.table.take(chosen)
+        rows = [
+            (row, place, self.concepts.indices_of(np.array(row.items)).tolist())
+            for row, place in zip(rows_of(table), table["place"].to_pylist(), strict=True)
+        ]
+        rows += [self._plain(rng) for _ in range(plain)]
+        anchors: dict[str, list[str]] = {}  # by language: a foreign word would give the swap away
+        for row, place, _ in rows:
+            anchors.setdefault(row.language, []).append(row.marked.mentions()[place].anchor)
+        batch = Batch()
+        for row, place, targets in rows:
+            swap = rng.choice(anchors[row.language]) if rng.random() < self.settings.swap else None
+            _add(batch, row, place, targets, swap, rng)
+        return batch
+
+    def _rivals(self, rng: random.Random) -> list[int]:
+        luck = rng.random()
+        if len(self.homonyms) and luck < self.settings.homonyms:
+            return self.homonyms[rng.randrange(len(self.homonyms))].tolist()
+        if len(self.others) and luck > 1 - self.settings.others:
+            return self.others[rng.randrange(len(self.others))].tolist()
+        [concept] = rng.choices(range(len(self.weights)), cum_weights=self.weights)
+        return self.concepts.items[[concept, rng.choice(self.neighbours[concept].tolist())]].tolist()
+
+    def _pair(self, item: int, rng: random.Random) -> list[int]:
+        """Two of the item's mentions, in different languages if a few draws find such."""
+        own = self.rows.get(item, range(0))
+        drawn = rng.sample(own, min(len(own), 5))
+        return drawn[:1] + sorted(drawn[1:], key=lambda row: self.languages[row] == self.languages[drawn[0]])[:1]
+
+    def _plain(self, rng: random.Random) -> tuple[Row, int, list[int]]:
+        """A sentence with words that the teacher described where they stand."""
+        sentence = rng.randrange(len(self.sentences) - 1)
+        first, last = self.sentences[sentence : sentence + 2].tolist()
+        words = self.words[first:last].to_pydict()
+        row = Row(
+            words["text"][0], list(zip(words["start"], words["end"], strict=True)), [NO_ITEM] * (last - first), "en"
+        )
+        return row, rng.randrange(last - first), [len(self.concepts.items) + word for word in range(first, last)]
+
+
+def _add(batch: Batch, row: Row, place: int, targets: list[int], swap: str | None, rng: random.Random) -> None:
+    """Add the text around one span. Another anchor or another case there leaves only the context to go by."""
+    start, end = row.spans[place]
+    anchor = swap or row.text[start:end]
+    if rng.random() < CASE_SHARE:
+        anchor = anchor.capitalize() if anchor.islower() else anchor.lower()
+    growth = len(anchor) - (end - start)
+    whole = Mention(row.text[:start] + anchor + row.text[end:], start, end + growth)
+    window = whole if row.items[place] == NO_ITEM else around(whole, rng.randint(*REACH))
+    text, shift = window.text, start - window.start
+    if rng.random() < LOWER_SHARE and len(text.lower()) == len(text):
+        text = text.lower()
+    spans = []
+    for index, (first, last) in enumerate(row.spans):
+        first, last = first - shift + growth * (index > place), last - shift + growth * (index >= place)
+        if first >= 0 and last <= len(text) and (row.items[index] != NO_ITEM or targets[index] != NO_TARGET):
+            spans.append((first, last))
+            batch.items.append(row.items[index])
+            batch.targets.append(targets[index])
+            batch.genuine.append(index != place or swap is None)
+    batch.texts.append(Marked(text, spans))
+
+
+def _neighbours(targets: Targets) -> np.ndarray:
+    """For each concept, those with the most similar descriptions, by a random projection that keeps cosines."""
+    vocabulary = len(targets.vocabulary)
+    projection = np.random.default_rng(0).standard_normal((vocabulary, 256), np.float32)
+    points = targets.descriptions.matrix(vocabulary).sqrt() @ projection
+    points /= np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9)
+    search, count = Search(torch.from_numpy(points), None, pick_device(), "fp32"), min(NEIGHBOURS + 1, len(points))
+    nearest = torch.cat([search.top(part, count).rows for part in search.rows.split(search.at_once)]).cpu().numpy()
+    own_last = np.argsort(nearest == np.arange(len(points))[:, None], kind="stable")
+    return np.take_along_axis(nearest, own_last[:, :-1], 1)

@@ -1,0 +1,24 @@
+"""Whether a model has collapsed, judged on validation links."""
+
+from typing import Any
+
+import numpy as np
+
+from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, head_words
+from linkdesc_assets.training.metrics import MOST_ALIKE, constant_scores, description_scores, share_alike
+
+LEAST_GAIN = 0.02  # in top-10 overlap, over the best constant answer
+
+
+def collapse_check(reader: LinkModel, reading: EncodedSpans, places: np.ndarray) -> dict[str, Any]:
+    """`places` are the links' concepts. The head is judged alone: named articles would hide its faults."""
+    states, places, targets = reading.states[places >= 0], places[places >= 0], reader.articles.descriptions
+    overlap, _, tops = description_scores(lambda rows: head_words(reader.student, states[rows]), targets, places)
+    constant = constant_scores(targets, places, len(reader.vocabulary))[0].mean()
+    alike = share_alike(tops)
+    faults = []
+    if not overlap.mean() >= constant + LEAST_GAIN:
+        faults.append(f"its top-10 overlap of {overlap.mean():.3f} does not beat one constant answer's {constant:.3f}")
+    if alike > MOST_ALIKE:
+        faults.append(f"it gives {alike:.0%} of spans the same answer")
+    return {"overlap": float(overlap.mean()), "constant": float(constant), "alike": alike, "faults": faults}

@@ -1,0 +1,100 @@
+"""One experiment, from datasets and descriptions to a model's folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from linkdesc_assets.corpus.examples import items_of, mentions_of
+from linkdesc_assets.corpus.samples import Inputs
+from linkdesc_assets.descriptions.distributions import Targets
+from linkdesc_assets.descriptions.pairs.nouns import Nouns
+from linkdesc_assets.inference.describer import Describer
+from linkdesc_assets.inference.wording import without_generic
+from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.pretrained import Pretrained
+from linkdesc_assets.model.student import Student
+from linkdesc_assets.settings.sections import TrainingSettings
+from linkdesc_assets.store.artifacts import Artifact
+from linkdesc_assets.text.spans import Mention
+from linkdesc_assets.training.batches import Batches
+from linkdesc_assets.training.calibrate import calibrate
+from linkdesc_assets.training.collapse import collapse_check
+from linkdesc_assets.training.index import build_articles
+from linkdesc_assets.training.objective import Describing, Source
+from linkdesc_assets.training.pair_batches import PairBatches
+from linkdesc_assets.training.plots import training_plot
+from linkdesc_assets.training.second_head import SecondHead
+from linkdesc_assets.training.tracking import Tracker
+from linkdesc_assets.training.trainer.learner import Learner
+from linkdesc_assets.training.trainer.loop import Diverged
+from linkdesc_assets.training.trainer.ranks import Rank
+from linkdesc_assets.training.trainer.run import train_and_save
+
+
+@dataclass(frozen=True)
+class Experiment:
+    inputs: Inputs
+    backbone: Pretrained
+    settings: TrainingSettings
+
+    def learner(self, rank: Rank) -> Learner:
+        """An untrained student, ready for its first step."""
+        inputs, settings, targets = self.inputs, self.settings, Targets.load(self.inputs.descriptions)
+        source: Source
+        if settings.targets == "pairs":
+            source = PairBatches(Nouns.load(inputs.pairs, targets.vocabulary, inputs.description_settings), settings)
+        else:
+            source = Batches(inputs.pool(len(targets.items), settings), targets, settings)
+        torch.manual_seed(settings.seed)
+        # To `bce` a logit is the odds of being among a description's tokens. A softmax is the same at any scale.
+        prior = targets.background * source.distributions.indices.shape[1]
+        student = Student.start(self.backbone, targets.vocabulary["token"].to_pylist(), prior, settings.pooling)
+        precision = pick_precision(settings.precision, rank.device, training=True)
+        second = SecondHead(self.backbone, precision) if settings.alpha else None
+        return Describing(student, second, source, settings).learner(rank, precision)
+
+    def write_student(self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]) -> dict[str, Any]:
+        """Of a run that diverged, only the reason is kept."""
+        try:
+            return train_and_save(self.learner, out, checkpoint, min(ranks, self.settings.batch // 4), track)
+        except Diverged as error:
+            (out / "stopped.txt").write_text(str(error), "utf-8")
+            return {"stopped": str(error)}
+
+    def write_model(self, out: Path, trained: Artifact) -> dict[str, Any]:
+        """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
+        inputs, settings, device = self.inputs, self.settings, pick_device()
+        vocabulary = Targets.load(inputs.descriptions).vocabulary
+        vocabulary = without_generic(vocabulary, settings.drop_common, settings.drop_mass)
+        student = Student.load(trained.path, device, precision := pick_precision(settings.precision, device))
+        articles = build_articles(
+            student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions, precision
+        )
+        rows = inputs.validation.sample(-(-settings.calibration_rows // len(inputs.titles)))
+        reader, reading = calibrate(student, articles, vocabulary, rows)
+        trained.copy_to(out)
+        reader.save(out)
+        (out / "training.svg").write_text(training_plot({"": trained.info["history"]}), "utf-8")
+        mentions = mentions_of(rows)
+        return trained.info | {
+            "articles": len(articles.items),
+            "collapse": collapse_check(reader, reading, articles.indices_of(items_of(rows))),
+            "examples": _examples(Describer(reader), mentions[:: -(-len(mentions) // 8)]),
+        }
+
+
+def _examples(describer: Describer, mentions: list[Mention]) -> list[dict[str, str]]:
+    results = describer.describe([mention.text for mention in mentions], [[mention[1:]] for mention in mentions])
+    return [
+        {
+            "span": found["text"],
+            "words": ", ".join(word["word"] for word in found["words"][:5]),
+            "article": found["article"]["title"] if found["article"] else "",
+            "text": result["text"],
+        }
+        for result in results
+        for found in result["mentions"]
+    ]

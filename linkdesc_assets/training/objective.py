@@ -1,0 +1,166 @@
+"""What training minimizes: from a batch to the states that it needs, and from those states to its loss."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+from torch import Tensor
+
+from linkdesc_assets.descriptions.distributions import Distributions
+from linkdesc_assets.model.encoder.base import Request
+from linkdesc_assets.model.hardware import send
+from linkdesc_assets.model.student import Student
+from linkdesc_assets.training import contrast, losses
+from linkdesc_assets.training.batches import Batch
+from linkdesc_assets.training.metrics import MOST_ALIKE, description_scores, share_alike
+from linkdesc_assets.training.second_head import SecondHead
+from linkdesc_assets.training.trainer.learner import Learner
+from linkdesc_assets.training.trainer.objective import Objective, Schedule
+from linkdesc_assets.training.trainer.ranks import Rank
+
+if TYPE_CHECKING:
+    from linkdesc_assets.settings.sections import TrainingSettings
+
+SECOND_HEAD_TEMPERATURE = 2
+HEAD_RATE, LINEAR_HEAD_RATE = 8, 32  # times the encoder's: a head has far more to learn, and a linear one no norm
+BASE_RATE, BASE_SIZE = 1e-4, 768 * 12
+GRACE = 100  # steps in which a new head may still give every span the same answer
+
+
+class Source(Protocol):
+    """Batches by step. Their targets are rows of `distributions`, of which the first `concept_count` are concepts'."""
+
+    distributions: Distributions
+    concept_count: int
+    held_out: Batch
+
+    def __getitem__(self, step: int) -> Batch: ...
+
+
+class Plan(NamedTuple):
+    """What the encoder is to read for a batch, and what the rows that it returns stand for."""
+
+    batch: Batch
+    requests: list[Request]
+    spans: np.ndarray  # the row of each span
+    described: np.ndarray  # rows that have a description to learn...
+    targets: np.ndarray  # ...and which
+    hidden: np.ndarray  # rows of masked tokens...
+    tokens: np.ndarray  # ...and what they were
+
+    @property
+    def size(self) -> int:
+        return len(self.spans)
+
+
+class Outcome(NamedTuple):
+    terms: dict[str, Tensor]  # "loss", and the measures beside it
+    logits: Tensor
+    vectors: Tensor
+
+
+def rate_of(settings: "TrainingSettings", student: Student) -> float:
+    """Unless it is set, the rate falls as the encoder's width times its depth grows: large ones collapse at 1e-4."""
+    size = student.encoder.width * len(student.encoder.layers)
+    return settings.rate or BASE_RATE * min(BASE_SIZE / size, 1)
+
+
+class Describing(Objective):
+    def __init__(
+        self, student: Student, second: SecondHead | None, source: Source, settings: "TrainingSettings"
+    ) -> None:
+        super().__init__()
+        self.heads, self.second, self.source, self.settings = student.heads, second, source, settings
+        self.student, self.head_rate = student, LINEAR_HEAD_RATE if student.heads.linear else HEAD_RATE
+        self.memory = contrast.Memory(source.concept_count, student.heads.width)
+        self.loss, self.weight = losses.LOSSES[settings.loss]
+        if settings.loss == "kl":
+            temperature = settings.temperature or (SECOND_HEAD_TEMPERATURE if second else 1)
+            self.loss = partial(losses.kl, temperature=temperature)
+
+    def learner(self, rank: Rank, precision: str) -> Learner:
+        own = self.settings
+        schedule = Schedule(own.steps, rate_of(own, self.student), own.frozen, own.seed, own.validations, decay=0.5)
+        return Learner(self.student.encoder, self, schedule, rank, precision)
+
+    def plan(self, step: int) -> Plan:
+        return self._plan(self.source[step], step)
+
+    def held_out(self) -> Plan:
+        return self._plan(self.source.held_out, 0)
+
+    def _plan(self, batch: Batch, step: int) -> Plan:
+        rng, by_token = np.random.default_rng([self.settings.seed, step]), self.settings.pooling == "tokens"
+        requests, spans, done = [], np.zeros(len(batch.items), int), 0
+        described, hidden = list[tuple[int, int]](), list[tuple[int, int]]()
+        for window in self.student.tokens.windows(batch.texts):
+            ids, masked = self.second.hide(window, rng) if self.second else (window.ids, [])
+            runs = [range(token, token + 1) for token in masked]
+            hidden += [(done + row, window.ids[token]) for row, token in enumerate(masked)]
+            for span in window.spans:
+                spans[span.place] = done + len(runs)
+                runs.append(self.student.run_of(span))
+                if (target := batch.targets[span.place]) >= 0:
+                    own = [range(token, token + 1) for token in runs[-1]] if by_token else []
+                    rows = range(done + len(runs), done + len(runs) + len(own)) or [spans[span.place]]
+                    described += [(row, target) for row in rows]
+                    runs += own
+            requests.append(Request(ids, runs))
+            done += len(runs)
+        return Plan(batch, requests, spans, *_columns(described), *_columns(hidden))
+
+    def forward(self, plan: Plan, states: Tensor) -> Outcome:
+        known, alpha = self.source.distributions, self.settings.alpha
+        mean = self._tensor(known.probabilities[plan.targets])
+        deviation = mean * 0 if known.deviations is None else self._tensor(known.deviations[plan.targets])
+        target = losses.Target(self._tensor(known.indices[plan.targets]).long(), mean, deviation)
+        logits = self.heads.logits(self._rows(states, plan.described))
+        loss = self.weight * self.loss(logits, target).sum() / max(len(logits), 1)
+        terms = {"kl": losses.kl(logits.detach(), target).sum() / max(len(logits), 1)}
+        if self.second:
+            terms["mlm"] = self.second(self._rows(states, plan.hidden), self._tensor(plan.tokens))
+            loss = alpha * terms["mlm"] + (1 - alpha) * loss
+        vectors, items = self.heads.vectors(self._rows(states, plan.spans)), np.array(plan.batch.items)
+        if self.settings.contrastive:
+            linked = np.flatnonzero(items >= 0)
+            pull = contrast.contrastive(self._rows(vectors, linked), self._tensor(items[linked]))
+            if self.training:  # the memory gets harder as it fills, which would favour early checkpoints
+                pull = pull + self.memory.loss(*self._of_concepts(plan.batch, vectors, True))
+            loss = loss + self.settings.contrastive * pull / 2
+        return Outcome({"loss": loss} | terms, logits, vectors)
+
+    def save(self, folder: Path) -> None:
+        self.student.save(folder)
+
+    def remember(self, plan: Plan, outcome: Outcome) -> None:
+        self.memory.update(*self._of_concepts(plan.batch, outcome.vectors, np.array(plan.batch.genuine)))
+
+    def measures(self, plan: Plan, outcome: Outcome) -> dict[str, float]:
+        overlap, _, tops = description_scores(
+            lambda rows: outcome.logits[rows].softmax(1).cpu().numpy(), self.source.distributions, plan.targets
+        )
+        return {"overlap": float(overlap.mean()), "alike": share_alike(tops)}
+
+    def fault(self, history: Sequence[Mapping[str, float]]) -> str:
+        alike = [point["valid_alike"] for point in history[-2:] if point["step"] >= GRACE]
+        if len(alike) < 2 or min(alike) <= MOST_ALIKE:
+            return ""
+        return f"it had collapsed by step {history[-1]['step']:,}, and gave {alike[-1]:.0%} of spans the same answer"
+
+    def _of_concepts(self, batch: Batch, vectors: Tensor, wanted: np.ndarray | bool) -> tuple[Tensor, Tensor]:
+        targets = np.array(batch.targets)
+        spans = np.flatnonzero(wanted & (targets >= 0) & (targets < self.source.concept_count))
+        return self._rows(vectors, spans), self._tensor(targets[spans])
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return send(values, self.memory.vectors.device)
+
+    def _rows(self, matrix: Tensor, rows: np.ndarray) -> Tensor:
+        return matrix.index_select(0, self._tensor(rows))
+
+
+def _columns(pairs: list[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
+    return first, second

@@ -1,0 +1,54 @@
+"""Training batches of translated sentences, whose nouns learn what the teacher said of the English ones."""
+
+import random
+from itertools import groupby
+
+import xxhash
+
+from linkdesc_assets.corpus.samples import HELD_OUT_ROWS
+from linkdesc_assets.descriptions.pairs.nouns import Nouns
+from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.settings.sections import TrainingSettings
+from linkdesc_assets.text.spans import Marked
+from linkdesc_assets.training.batches import Batch
+
+ENGLISH_SHARE = 0.25  # of the translations, that have their English sentence beside them
+
+
+class PairBatches:
+    """A step's batch depends on the seed and the step alone. To the contrastive loss, an English noun is an item."""
+
+    concept_count = 0
+
+    def __init__(self, nouns: Nouns, settings: TrainingSettings) -> None:
+        self.settings, self.nouns, self.distributions = settings, nouns.table.to_pylist(), nouns.distributions
+        sentences: dict[str, list[list[int]]] = {"train": [], "valid": [], "test": []}
+        for (split, *_), group in groupby(range(len(self.nouns)), self._sentence):
+            sentences[split].append(list(group))
+        if not (sentences["train"] and sentences["valid"]):
+            raise LinkdescError("too few sentence pairs have an aligned noun: add pairs, or raise pairs.sentences")
+        self.training, self.held_out = sentences["train"], Batch()
+        for rows in random.Random(0).sample(sentences["valid"], min(HELD_OUT_ROWS, len(sentences["valid"]))):
+            self._add(self.held_out, rows, "")
+
+    def __getitem__(self, step: int) -> Batch:
+        rng, batch = random.Random(f"{self.settings.seed}/{step}"), Batch()
+        while len(batch.texts) < self.settings.batch:
+            self._add(batch, rows := rng.choice(self.training), "")
+            if rng.random() < ENGLISH_SHARE:
+                self._add(batch, rows, "english_")
+        return batch
+
+    def _sentence(self, row: int) -> tuple[str, str, str]:
+        noun = self.nouns[row]
+        return noun["split"], noun["text"], noun["english_text"]
+
+    def _add(self, batch: Batch, rows: list[int], side: str) -> None:
+        nouns = [self.nouns[row] for row in rows]
+        words = [noun["english_text"][noun["english_start"] : noun["english_end"]].lower() for noun in nouns]
+        batch.texts.append(
+            Marked(nouns[0][f"{side}text"], [(noun[f"{side}start"], noun[f"{side}end"]) for noun in nouns])
+        )
+        batch.items += [xxhash.xxh32_intdigest(word.encode()) for word in words]
+        batch.targets += rows
+        batch.genuine += [True] * len(rows)
