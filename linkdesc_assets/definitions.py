@@ -1,12 +1,18 @@
-"""The Dagster code location."""
+"""The Dagster code location, `defs`, and the same assets for a code location of your own."""
 
-import dagster as dg
+from typing import Any
 
-from linkdesc_assets.assets.catalog import ASSETS
-from linkdesc_assets.assets.executor import executor
-from linkdesc_assets.assets.gpu_steps import JsonValues
-from linkdesc_assets.assets.jobs import build_job, nightly
+from linkdesc_assets.assets.locations import build_definitions, code_location
 
-defs = dg.Definitions(
-    assets=ASSETS, jobs=[build_job], schedules=[nightly], executor=executor, resources={"io_manager": JsonValues()}
-)
+__all__ = ["build_definitions"]
+
+
+def __getattr__(name: str) -> Any:
+    """Read the settings only when Dagster asks for `defs`, and not when this module is imported."""
+    if name != "defs":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return code_location()
+
+
+def __dir__() -> list[str]:
+    return ["build_definitions", "defs"]

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
 
-from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import need
 
 _OF_MODELS = ("teacher_features", "article_descriptions", "trained_model", "evaluation_report", "published_model")
@@ -33,7 +32,7 @@ def gpu_steps(instance, run):
 def same_tables(one, other):
     """Text tables are the same to the byte, and what models give is the same but for rounding."""
     settings = one.settings, other.settings
-    for name, stage in stages_of(settings[0]).items():
+    for name, stage in one.stages().items():
         for key in () if name in _OF_MODELS else stage.keys(settings[0]):
             assert need(settings[0], name, key).digest == need(settings[1], name, key).digest, (name, key)
     for name, file in (("teacher_features", "features.parquet"), ("article_descriptions", "descriptions.parquet")):

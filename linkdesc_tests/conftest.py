@@ -175,12 +175,23 @@ class Project:
 
         return dagster.DagsterInstance.from_config(str(self.folder / "data" / "dagster"))
 
+    def stages(self):
+        from linkdesc_assets.assets.catalog import load_project
+        from linkdesc_assets.stages.recipes import stage_of
+
+        return {name: stage_of(name) for name in load_project(self.config).nodes}
+
+    def status(self):
+        from linkdesc_assets.assets.catalog import load_project
+        from linkdesc_assets.stages.status import status
+
+        project = load_project(self.config)
+        return status(project.settings, project.nodes)
+
     def make(self, until="published_model"):
         """Build in this process, with no Dagster. Returns the stages that computed something."""
-        from linkdesc_assets.stages.graph import stages_of
-
         settings, computed = self.settings, []
-        for name, stage in stages_of(settings).items():
+        for name, stage in self.stages().items():
             made = [stage.recipe(settings, key).build() for key in stage.keys(settings)]
             computed += [name] * any(artifact.computed for artifact in made)
             if name == until:

@@ -1,131 +1,121 @@
-"""Asset checks: each table's schema, that sources were read and links resolve, and that no model has collapsed."""
+"""Asset checks. Each covers all of an asset's partitions, so a run of one language cannot hide another's fault."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import dagster as dg
-import pyarrow as pa
-import pyarrow.parquet as pq
-from dagster_pandas import PandasColumn, create_dagster_pandas_dataframe_type
 
-from linkdesc_assets.stages.graph import SOURCES
+from linkdesc_assets.assets.project import Project
+from linkdesc_assets.assets.tables import TABLES, schema_faults
+from linkdesc_assets.stages.layout import label, path_of
 from linkdesc_assets.stages.models import faults_of
-from linkdesc_assets.store import schemas
-from linkdesc_assets.store.artifacts import Artifact
+from linkdesc_assets.stages.recipes import failed_sources, stage_of
+from linkdesc_assets.stages.status import BUILT, asset_states
+from linkdesc_assets.store.artifacts import Artifact, find
 
-SOURCES_READ = "sources_read"
-ROWS_CHECKED = 5000
+SOURCES_READ, UP_TO_DATE = "sources_read", "up_to_date"
 LEAST_RESOLVED = 0.3  # a whole Wikipedia resolves most links; under this, the sitelinks are for another wiki
 
 
 @dataclass(frozen=True)
-class _Table:
-    pattern: str
-    schema: pa.Schema
-    constraints: list[PandasColumn]
+class Check:
+    name: str
+    assets: Collection[str]
+    description: str
+    faults: Callable[[Project, str], Iterator[str]]
+    blocking: bool = False
+    severity: dg.AssetCheckSeverity = dg.AssetCheckSeverity.ERROR
 
 
-def _text(name: str, unique: bool = False) -> PandasColumn:
-    return PandasColumn.string_column(name, non_nullable=True, unique=unique)
+def _of_each(faults: Callable[[Project, str, Artifact], list[str]]) -> Callable[[Project, str], Iterator[str]]:
+    """Return a check of an asset, from a check of one of its artifacts."""
+
+    def check(project: Project, asset: str) -> Iterator[str]:
+        for key in stage_of(asset).keys(project.settings):
+            if artifact := find(path_of(project.settings, asset, key)):
+                yield from (f"{key or asset}: {fault}" for fault in faults(project, asset, artifact))
+
+    return check
 
 
-def _number(name: str, least: int = 1, unique: bool = False) -> PandasColumn:
-    return PandasColumn.integer_column(name, min_value=least, non_nullable=True, unique=unique)
+def _unread(project: Project, asset: str) -> Iterator[str]:
+    for source, cause in failed_sources(project.settings).items():
+        if asset in ("published_model", source.partition("[")[0]):
+            yield f"{source}: {cause}"
 
 
-_ROWS = [_Table("rows-*.parquet", schemas.ROWS, [_text("language"), _text("page"), _text("text")])]
-_MENTION = [_text("text"), _number("start", 0), _number("end")]
-_TABLES = {
-    "sitelinks": [_Table("sitelinks.parquet", schemas.SITELINKS, [_text("site"), _text("title"), _number("item")])],
-    "articles": [
-        _Table("paragraphs-*.parquet", schemas.PARAGRAPHS, [_text("title"), _number("paragraph", 0), _text("text")]),
-        _Table("pages-*.parquet", schemas.PAGES, [_text("title"), PandasColumn.boolean_column("disambiguation")]),
-    ],
-    "title_map": [_Table("titles.parquet", schemas.TITLES, [_text("title", unique=True), _number("item")])],
-    "concepts": [
-        _Table(
-            "concepts.parquet",
-            schemas.CONCEPTS,
-            [_number("item", unique=True), _text("title", unique=True), _number("links"), _number("english_mentions")],
-        )
-    ],
-    "teacher_features": [_Table("features.parquet", schemas.FEATURES, _MENTION)],
-    "article_descriptions": [
-        _Table("descriptions.parquet", schemas.DESCRIPTIONS, [_number("item", unique=True), _number("count")]),
-        _Table("mentions.parquet", schemas.MENTION_DESCRIPTIONS, _MENTION),
-        _Table("vocabulary.parquet", schemas.VOCABULARY, [PandasColumn.float_column("background", 0, 1)]),
-    ],
-    "train_dataset": _ROWS,
-    "valid_dataset": _ROWS,
-    "test_dataset": _ROWS,
-    "pmi_descriptions": [_Table("descriptions.parquet", schemas.DESCRIPTIONS, [_number("item", unique=True)])],
-    "qa_examples": [_Table("*.parquet", schemas.QA_EXAMPLES, [_text("id"), _text("question")])],
-    "sentence_pairs": [_Table("nouns.parquet", schemas.NOUNS, [*_MENTION, _text("english_text")])],
-}
-
-
-def specs(asset: str) -> list[dg.AssetCheckSpec]:
-    if asset == "trained_model":
-        text = "On validation links, each model beats one constant answer and gives different spans different answers."
-        return [dg.AssetCheckSpec("not_collapsed", asset=asset, description=text)]
-    found = []
-    if asset in (*SOURCES, "published_model"):
-        # It blocks only at the end, where that fails the run and holds up nothing.
-        text = "Every source could be read. Where one could not, its last good snapshot stands in."
-        found.append(dg.AssetCheckSpec(SOURCES_READ, asset=asset, blocking=asset not in SOURCES, description=text))
-    if asset in _TABLES:
-        text = f"Every file has the right columns and types, and the first {ROWS_CHECKED:,} rows have valid values."
-        found.append(dg.AssetCheckSpec("schema", asset=asset, blocking=True, description=text))
-    if asset == "title_map":
-        text = f"At least {LEAST_RESOLVED:.0%} of each language's links lead to a Wikidata item."
-        found.append(dg.AssetCheckSpec("links_resolve", asset=asset, description=text))
-    return found
-
-
-def results(asset: str, artifacts: Mapping[str, Artifact], failures: Mapping[str, str]) -> list[dg.AssetCheckResult]:
-    """`failures` are the sources that could not be read."""
-    found = []
-    for spec in specs(asset):
-        if spec.name == SOURCES_READ:
-            problems = [f"{source}: {reason}" for source, reason in failures.items()]
-        else:
-            check = _CHECKS[spec.name]
-            problems = [f"{key or asset}: {fault}" for key, own in artifacts.items() for fault in check(asset, own)]
-        severity = dg.AssetCheckSeverity.WARN if spec.name == "links_resolve" else dg.AssetCheckSeverity.ERROR
-        description = "; ".join(problems) or f"Passed for {', '.join(key or asset for key in artifacts)}."
-        found.append(
-            dg.AssetCheckResult(
-                asset_key=asset, check_name=spec.name, passed=not problems, severity=severity, description=description
-            )
-        )
-    return found
-
-
-def schema_faults(asset: str, artifact: Artifact) -> list[str]:
-    faults = []
-    for table in _TABLES[asset]:
-        files = artifact.files(table.pattern)
-        for file in files:
-            if ((found := pq.read_schema(file)).names, found.types) != (table.schema.names, table.schema.types):
-                faults.append(f"{file.name} has the wrong columns")
-        if not files:
-            faults.append(f"there is no {table.pattern}")
-            continue
-        names = [column.name for column in table.constraints]
-        if not faults and (rows := next(pq.ParquetFile(files[0]).iter_batches(ROWS_CHECKED, columns=names), None)):
-            frame_type = create_dagster_pandas_dataframe_type(asset, columns=table.constraints)
-            if not (result := dg.check_dagster_type(frame_type, rows.to_pandas())).success:
-                faults.append(f"{files[0].name}: {result.description}")
-    return faults
-
-
-def _unresolved(asset: str, artifact: Artifact) -> list[str]:
-    share = artifact.info["share_of_links_resolved"]
+def _unresolved(project: Project, asset: str, titles: Artifact) -> list[str]:
+    share = titles.info["share_of_links_resolved"]
     return [f"only {share:.0%} of the links lead to a Wikidata item"] if share < LEAST_RESOLVED else []
 
 
-_CHECKS = {
-    "schema": schema_faults,
-    "links_resolve": _unresolved,
-    "not_collapsed": lambda asset, artifact: [f"it {fault}" for fault in faults_of(artifact)],
-}
+def _out_of_date(project: Project, asset: str) -> Iterator[str]:
+    for row in asset_states(project.settings, project.nodes, until=asset):
+        if row["state"] != BUILT and not row["failed"]:
+            yield f"{label(row['asset'], row['key'])} is {row['state']}"
+
+
+_READ = "Every source could be read. Where one could not, its last good snapshot stands in."
+CHECKS = [
+    Check(SOURCES_READ, ["dumps", "sitelinks", "articles"], _READ, _unread),
+    Check(SOURCES_READ, ["published_model"], _READ, _unread, blocking=True),  # it fails the run, and holds up nothing
+    Check(
+        "schema",
+        TABLES.keys(),
+        "Every file has the right columns and types, and every row has valid values.",
+        _of_each(lambda project, asset, artifact: schema_faults(project.settings, asset, artifact)),
+        blocking=True,
+    ),
+    Check(
+        "links_resolve",
+        ["title_map"],
+        f"At least {LEAST_RESOLVED:.0%} of each language's links lead to a Wikidata item.",
+        _of_each(_unresolved),
+        severity=dg.AssetCheckSeverity.WARN,
+    ),
+    Check(
+        "not_collapsed",
+        ["trained_model"],
+        "On validation links, each model beats one constant answer and gives different spans different answers.",
+        _of_each(lambda project, asset, model: [f"it {fault}" for fault in faults_of(model)]),
+    ),
+    Check(
+        UP_TO_DATE,
+        ["published_model"],
+        "Nothing that the model rests on is out of date. Dagster itself sees no change in a file, nor far upstream.",
+        _out_of_date,
+        severity=dg.AssetCheckSeverity.WARN,
+    ),
+]
+
+
+def checks_on(asset: str) -> list[dg.AssetCheckSpec]:
+    """Return the specs of an asset's checks."""
+    return [
+        dg.AssetCheckSpec(check.name, asset=asset, blocking=check.blocking, description=check.description)
+        for check in CHECKS
+        if asset in check.assets
+    ]
+
+
+def output_name(asset: str, check: str) -> str:
+    """Return the name of the graph's output that stands for a check."""
+    return dg.AssetCheckSpec(check, asset=asset).get_python_identifier()
+
+
+def evaluate(project: Project, asset: str, names: Collection[str] | None = None) -> list[dg.AssetCheckResult]:
+    """Return the results of an asset's checks, or of those that are named."""
+    results = []
+    for check in CHECKS:
+        if asset in check.assets and (names is None or check.name in names):
+            faults = "; ".join(check.faults(project, asset))
+            results.append(
+                dg.AssetCheckResult(
+                    asset_key=asset,
+                    check_name=check.name,
+                    passed=not faults,
+                    severity=check.severity,
+                    description=faults or check.description,
+                )
+            )
+    return results

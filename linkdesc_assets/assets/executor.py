@@ -1,34 +1,35 @@
-"""How steps run: in processes or on Celery workers, one run at a time, after any killed run is cleared away."""
+"""linkdesc's own executor: steps run in processes or on Celery workers, after any killed run is cleared away."""
 
-import re
+import os
 import shutil
-import sys
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import dagster as dg
 from dagster._core.errors import raise_execution_interrupts
-from dagster._core.events import EngineEventData
 from dagster._core.execution.retries import RetryMode
 from dagster._core.executor.multiprocess import MultiprocessExecutor
 from filelock import FileLock, Timeout
 
+from linkdesc_assets.assets.events import latest
+from linkdesc_assets.assets.history import PUBLISHED, report_checks
+from linkdesc_assets.assets.options import CPU_TAGS, GPU
+from linkdesc_assets.assets.project import Project
+from linkdesc_assets.assets.turns import RUN_ID
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.settings import Settings, load_settings
-from linkdesc_assets.stages.layout import build_lock
 from linkdesc_assets.stages.publishing import publications
-from linkdesc_assets.store.files import write_file
 
-GPU = "gpu"  # the pool and the queue
-GPU_TAGS = {"dagster-celery/queue": GPU}
-CPU_TAGS = {"linkdesc/needs": "all cores"}
-_SETTINGS = "settings.json"
+UI_LOCK = "LINKDESC_UI_LOCK"  # the variable that names a file which `linkdesc ui` holds until it is stopped
+_ALIVE = "lock"  # a file in a run's folder, which its process holds while it lives
 
 
 def cluster() -> ModuleType:
+    """Return the module that runs steps on Celery, which is an extra."""
     try:
         from linkdesc_assets.assets import cluster
     except ModuleNotFoundError as error:
@@ -36,81 +37,79 @@ def cluster() -> ModuleType:
     return cluster
 
 
-@dg.executor(name="linkdesc", requirements=dg.multiple_process_executor_requirements())
-def executor(context: dg.InitExecutorContext) -> dg.Executor:
-    """The one that `execution.executor` names in the settings."""
-    settings = load_settings()
-    if settings.execution.executor == "celery":
-        return Exclusive(cluster().executor(context), settings)
-    # A step gets a process of its own, so that a model's memory goes when it ends. It is forked from one that has
-    # done the imports that all steps share.
-    processes = MultiprocessExecutor(
-        RetryMode.ENABLED,
-        max_concurrent=settings.execution.gpus,
-        tag_concurrency_limits=[{"key": key, "limit": 1} for key in CPU_TAGS],
-        start_method="forkserver",
-        explicit_forkserver_preload=["linkdesc_assets.assets.preload"],
-    )
-    return Exclusive(processes, settings)
+def executor_of(project: Project) -> dg.ExecutorDefinition:
+    """Return the executor that `execution.executor` names in the project's settings."""
+
+    @dg.executor(name="linkdesc", requirements=dg.multiple_process_executor_requirements())
+    def executor(context: dg.InitExecutorContext) -> dg.Executor:
+        if project.settings.execution.executor == "celery":
+            return Exclusive(cluster().executor(context), project)
+        # A step gets a process of its own, so that a model's memory goes when it ends. It is forked from one that has
+        # done the imports that all steps share.
+        processes = MultiprocessExecutor(
+            RetryMode.ENABLED,
+            max_concurrent=project.settings.execution.gpus,
+            tag_concurrency_limits=[{"key": key, "limit": 1} for key in CPU_TAGS],
+            start_method="forkserver",
+            explicit_forkserver_preload=["linkdesc_assets.assets.preload"],
+        )
+        return Exclusive(processes, project)
+
+    return executor
 
 
 class Exclusive(dg.Executor):
-    """A run holds a lock of its own while it lives, so one whose lock is free was killed."""
+    """Holds the data folder for a whole run."""
 
-    def __init__(self, inner: dg.Executor, settings: Settings) -> None:
-        self.inner, self.settings = inner, settings
+    def __init__(self, inner: dg.Executor, project: Project) -> None:
+        self.inner, self.project = inner, project
 
     @property
     def retries(self) -> RetryMode:
         return self.inner.retries
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        runs, lock, execution = self.settings.data_dir / "runs", build_lock(self.settings), self.settings.execution
-        with _living(plan_context.run_id, self.settings):
-            try:
-                lock.acquire(timeout=0)
-            except Timeout:
-                print(waiting := "Waiting for another build of this data folder to end.", file=sys.stderr)
-                yield dg.DagsterEvent.engine_event(plan_context, waiting, EngineEventData())
-                with raise_execution_interrupts():
-                    lock.acquire()
-            try:
-                for folder in set(runs.iterdir()) - {runs / plan_context.run_id}:
-                    _clear_if_killed(plan_context.instance, folder)
-                with suppress(LinkdescError, OSError):  # published_model reports it. This holds even if no step works
-                    publications(self.settings).restore()
-                if (slots := execution.gpus * execution.machines) > 1:
-                    plan_context.instance.event_log_storage.set_concurrency_slots(GPU, slots)
-                yield from self.inner.execute(plan_context, execution_plan)
-            finally:
-                lock.release()
-            plan_context.instance.event_log_storage.free_concurrency_slots_for_run(plan_context.run_id)
+        instance, run_id, execution = plan_context.instance, plan_context.run_id, self.project.settings.execution
+        folder = self.project.run_folder(run_id)
+        _stop_with_the_ui(instance, plan_context.dagster_run)
+        with FileLock(folder / _ALIVE), ExitStack() as held:
+            with raise_execution_interrupts():
+                project = held.enter_context(self.project.turn(instance, run_id, plan_context.log.info, whole_run=True))
+            for other in set(folder.parent.iterdir()) - {folder}:
+                _clear_if_killed(instance, other)
+            with suppress(LinkdescError, OSError):  # published_model reports that. This holds even if no step works
+                publications(project.settings).restore()
+            if (slots := execution.gpus * execution.machines) > 1:
+                instance.event_log_storage.set_concurrency_slots(GPU, slots)
+            yield from self.inner.execute(plan_context, execution_plan)
+            instance.event_log_storage.free_concurrency_slots_for_run(run_id)
+            if not _has_published(instance, run_id):
+                with suppress(LinkdescError, OSError):
+                    report_checks(instance, project)
+        shutil.rmtree(folder, ignore_errors=True)  # after an exception it stays, and the next run clears up
 
 
-@contextmanager
-def _living(run_id: str, settings: Settings) -> Iterator[None]:
-    """After an exception the run's folder stays, so that the next run clears up what this one could not."""
-    file = run_settings_file(settings, run_id)
-    with FileLock(file.with_name("lock")):
-        frozen = settings.model_copy(update={"mirror": without_password(settings.mirror)})
-        write_file(file, lambda partial: partial.write_text(frozen.model_dump_json(), "utf-8"))
-        yield
-        shutil.rmtree(file.parent, ignore_errors=True)
-
-
-def without_password(mirror: str) -> str:
-    return re.sub("://.*@", "://", mirror)
-
-
-def run_settings_file(settings: Settings, run_id: str) -> Path:
-    """The settings as they were when a run began. Its steps keep to them, whatever is edited meanwhile."""
-    return settings.data_dir / "runs" / run_id / _SETTINGS
+def _has_published(instance: dg.DagsterInstance, run_id: str) -> bool:
+    record = latest(instance, dg.AssetKey(PUBLISHED))
+    return record is not None and record.run_id == run_id
 
 
 def _clear_if_killed(instance: dg.DagsterInstance, folder: Path) -> None:
-    if (folder / _SETTINGS).exists():
-        with suppress(Timeout), FileLock(folder / "lock", timeout=0):  # one that waits its turn holds the lock
+    if RUN_ID.fullmatch(folder.name) and (folder / _ALIVE).exists():
+        with suppress(Timeout), FileLock(folder / _ALIVE, timeout=0):  # one that waits its turn holds the lock
             if (run := instance.get_run_by_id(folder.name)) and not run.is_finished:
                 instance.report_run_failed(run, "Its process was killed. The next run goes on from what it finished.")
             instance.event_log_storage.free_concurrency_slots_for_run(folder.name)
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _stop_with_the_ui(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Cancel a run that `linkdesc ui` launched when that command ends, so that no training goes on unseen."""
+
+    def watch(file: str) -> None:
+        with FileLock(file, poll_interval=0.5):
+            instance.report_run_canceling(run, "`linkdesc ui` was stopped. The next run goes on from what is finished.")
+        os.kill(os.getpid(), signal.SIGINT)
+
+    if file := os.environ.get(UI_LOCK):
+        threading.Thread(target=watch, args=(file,), daemon=True).start()

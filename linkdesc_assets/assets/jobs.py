@@ -1,29 +1,49 @@
-"""The job that builds everything, and its nightly schedule."""
+"""The jobs, and the nightly schedule."""
 
 from collections.abc import Sequence
 from datetime import time
+from typing import Any
 
 import dagster as dg
 from tzlocal import get_localzone_name
 
-from linkdesc_assets.assets.common import SETTINGS
+from linkdesc_assets.assets.project import Project
 from linkdesc_assets.settings import load_settings
-
-build_job = dg.define_asset_job("build", description="Every asset, from the sources to the models.")
-_TIME = SETTINGS.execution.nightly or time(2)
 
 
 def covering(languages: Sequence[str]) -> dict[str, str]:
-    """The tags of one run over a range of partitions."""
+    """Return the tags of one run over a range of partitions."""
     return {"dagster/asset_partition_range_start": languages[0], "dagster/asset_partition_range_end": languages[-1]}
 
 
-@dg.schedule(
-    job=build_job,
-    cron_schedule=f"{_TIME.minute} {_TIME.hour} * * *",
-    execution_timezone=get_localzone_name() or "UTC",
-    default_status=dg.DefaultScheduleStatus["RUNNING" if SETTINGS.execution.nightly else "STOPPED"],
-)
-def nightly() -> dg.RunRequest:
-    """One run looks for new snapshots of all languages, and rebuilds what they put out of date."""
-    return dg.RunRequest(tags=covering(load_settings().partitions))
+def build_job(project: Project) -> Any:
+    """Return the job of all the project's assets, and of none of a host's."""
+    selection = dg.AssetSelection.assets(*project.nodes)
+    return dg.define_asset_job("build", selection, description="Every asset, from the sources to the models.")
+
+
+def experiment_job(project: Project) -> Any:
+    """Return the job whose launchpad names one experiment to train."""
+    return dg.define_asset_job(
+        "train_experiment",
+        dg.AssetSelection.assets("trained_model"),
+        config={"ops": {"trained_model": {"config": {"experiment": project.settings.published}}}},
+        description=f"Train one of the experiments: {', '.join(project.settings.experiments)}.",
+    )
+
+
+def nightly_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:
+    """Return the schedule, which is running if the settings give it a time."""
+    hour = project.settings.execution.nightly
+
+    @dg.schedule(
+        job=job,
+        cron_schedule=f"{(hour or time(2)).minute} {(hour or time(2)).hour} * * *",
+        execution_timezone=get_localzone_name() or "UTC",
+        default_status=dg.DefaultScheduleStatus["RUNNING" if hour else "STOPPED"],
+    )
+    def nightly() -> dg.RunRequest:
+        """One run looks for new snapshots of all languages, and rebuilds what they put out of date."""
+        return dg.RunRequest(tags=covering(load_settings(project.config).partitions))
+
+    return nightly

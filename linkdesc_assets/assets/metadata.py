@@ -7,6 +7,8 @@ from typing import Any
 import dagster as dg
 import pyarrow.parquet as pq
 
+from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages.tracked import track_answers, track_results
 from linkdesc_assets.store.artifacts import Artifact
 
 SAMPLE_ROWS = 5
@@ -19,7 +21,13 @@ _SAMPLE_FILES = {
 _NOT_AS_FIELDS = {"rows", "computed", "history", "examples", "concepts", "run", "model", "report", "digests"}
 
 
-def metadata_of(asset: str, artifact: Artifact) -> dict[str, Any]:
+def tracking_links(settings: Settings, asset: str) -> dict[str, Any]:
+    """Add a report's scores to the wandb runs of its models, and return the links to those."""
+    track = {"evaluation_report": track_results, "qa_report": track_answers}.get(asset)
+    return {name: link_to(run) for name, run in track(settings).items()} if track else {}
+
+
+def metadata_of(settings: Settings, asset: str, artifact: Artifact) -> dict[str, Any]:
     info = artifact.info
     metadata = {field: _value(value) for field, value in info.items() if field not in _NOT_AS_FIELDS}
     metadata["path"] = dg.MetadataValue.path(artifact.path)

@@ -4,4 +4,4 @@ import dagster._core.storage.event_log.sqlite
 import dagster._core.storage.runs.sqlite
 import dagster._core.storage.schedules.sqlite  # noqa: F401
 
-import linkdesc_assets.assets.checks  # noqa: F401
+import linkdesc_assets.assets.locations  # noqa: F401

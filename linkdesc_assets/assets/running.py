@@ -4,21 +4,23 @@ import re
 import sqlite3
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from sqlalchemy.exc import DBAPIError
 
-from linkdesc_assets.assets.checks import SOURCES_READ
+from linkdesc_assets.assets.checks import SOURCES_READ, UP_TO_DATE
 from linkdesc_assets.assets.executor import cluster
-from linkdesc_assets.assets.serving import enter
+from linkdesc_assets.assets.instance import enter
+from linkdesc_assets.assets.jobs import covering
+from linkdesc_assets.assets.locations import standalone_definitions
+from linkdesc_assets.assets.project import Project
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import sources
-from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import path_of
+from linkdesc_assets.stages.preflight import check_models, use_device
+from linkdesc_assets.stages.recipes import stage_of
 from linkdesc_assets.store.artifacts import find
 from linkdesc_assets.store.folders import lock
 
@@ -32,26 +34,29 @@ _TERMINAL = {
 
 
 def job() -> dg.JobDefinition:
-    from linkdesc_assets.definitions import defs
+    """Return the job that each step's process loads again."""
+    return standalone_definitions().resolve_job_def("build")
 
-    return defs.resolve_job_def("build")
 
-
-def build(settings: Settings, config: Path, languages: Sequence[str], until: str | None) -> tuple[Totals, str]:
-    """Materialize all, or `until` and its inputs. Returns each asset's seconds and units of work, and what failed.
+def build(project: Project, languages: Sequence[str], until: str | None) -> tuple[Totals, str]:
+    """Materialize all, or `until` and its inputs. Return each asset's seconds and units of work, and what failed.
 
     With `languages`, only their dumps are read, and those of any language that was never built.
     """
-    stages = stages_of(settings)
-    if until and until not in stages:
-        raise LinkdescError(f"--until: there is no asset {until!r}; the assets are {', '.join(stages)}")
+    settings, config, nodes = project.settings, project.config, project.nodes
+    if until and until not in nodes:
+        raise LinkdescError(f"--until: there is no asset {until!r}; the assets are {', '.join(nodes)}")
     if unknown := set(languages) - set(settings.partitions):
         raise LinkdescError(f"--language: {min(unknown)!r} is not among the languages in {config}")
     if settings.execution.executor == "celery":
         cluster()
-    wanted = {until} if until else set(stages)
-    for name in reversed(stages):
-        wanted.update(stages[name].inputs if name in wanted else ())
+    wanted = {until} if until else set(nodes)
+    for name in reversed(list(nodes)):
+        wanted.update(nodes[name].inputs if name in wanted else ())
+    if any(stage_of(name).precision for name in wanted):  # before hours of downloading and parsing
+        check_models(settings)
+        if settings.preset == "full" and settings.execution.executor != "celery":
+            use_device(settings, "auto", training=True)
     runs, read = [(wanted, settings.partitions)], settings.languages
     if languages:
         read = [own for own in read if own in languages or not find(path_of(settings, "articles", own))]
@@ -76,9 +81,7 @@ def build(settings: Settings, config: Path, languages: Sequence[str], until: str
 def _run(
     instance: dg.DagsterInstance, assets: set[str], languages: Sequence[str], totals: Totals, failures: dict[str, None]
 ) -> bool:
-    """Add a run's work to `totals`, and its faults to `failures`. Returns whether all its steps ran."""
-    from linkdesc_assets.assets.jobs import covering
-
+    """Add a run's work to `totals`, and its faults to `failures`. Return whether all its steps ran."""
     with dg.execute_job(
         dg.reconstructable(job),
         instance,
@@ -90,25 +93,25 @@ def _run(
             raise KeyboardInterrupt
         for event in result.get_asset_materialization_events():
             made = event.step_materialization_data.materialization
-            if made.partition in (None, languages[0]):  # each partition's event has the counts of all
-                own = totals.setdefault(
-                    made.asset_key.to_user_string(), dict.fromkeys(("seconds", "computed", "cached"), 0)
-                )
-                own.update({field: value + made.metadata[field].value for field, value in own.items()})  # type: ignore[operator]
+            work = totals.setdefault(
+                made.asset_key.to_user_string(), dict.fromkeys(("seconds", "computed", "cached"), 0)
+            )
+            work.update({field: round(value + made.metadata[field].value, 2) for field, value in work.items()})  # type: ignore[operator]
         for check in result.get_asset_check_evaluations():
-            if check.passed:
+            if check.passed or check.check_name == UP_TO_DATE:
                 continue
             if check.check_name == SOURCES_READ:
                 failures.update(dict.fromkeys(str(check.description).split("; ")))
             else:
                 print(f"Check {check.check_name} failed for {check.description}", file=sys.stderr)
-        failures.update(dict.fromkeys(filter(None, map(_reason, result.get_step_failure_events()))))
+        stopped = [event for event in result.get_step_failure_events() if not str(event.step_key).endswith("_verdict")]
+        failures.update(dict.fromkeys(filter(None, map(_reason, stopped))))
         for event in result.filter_events(lambda event: event.is_job_failure):
             if (error := event.job_failure_data.error) and not result.get_step_failure_events():
                 failures[f"the run failed: {_one_line(error)}"] = None
         if not result.success and not failures:
             failures["the build was stopped; the next one goes on from what is finished"] = None
-        return result.success
+        return result.success or bool(result.get_step_failure_events() and not stopped)
 
 
 def _was_interrupted(result: Any) -> bool:

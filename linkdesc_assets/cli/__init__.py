@@ -1,28 +1,12 @@
 """The command line. Each command imports what it needs, so that the others start fast."""
 
-import json
-import os
 import sys
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import Any
 
 import click
 
 from linkdesc_assets.cli import inference, pipeline
-from linkdesc_assets.cli.options import (
-    FILE,
-    chosen_settings,
-    config_option,
-    config_path,
-    json_option,
-    load_describer,
-    model_option,
-    reading_options,
-)
+from linkdesc_assets.cli.options import config_option
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.settings.presets import PRESETS, starter
 
 
 @click.group()

@@ -39,9 +39,10 @@ def build(languages: tuple[str, ...], until: str | None, as_json: bool) -> None:
     """Build whatever is out of date, from the dumps to the published model."""
     settings = chosen_settings()
     from linkdesc_assets.assets import running
+    from linkdesc_assets.assets.catalog import load_project
     from linkdesc_assets.stages.layout import path_of
 
-    assets, failure = running.build(settings, config_path(), [language.lower() for language in languages], until)
+    assets, failure = running.build(load_project(config_path()), [language.lower() for language in languages], until)
     for report in sorted({"evaluation_report", "qa_report"} & assets.keys()):
         click.echo(f"Report: {path_of(settings, report) / 'report.html'}", err=True)
     if as_json:
@@ -56,9 +57,9 @@ def build(languages: tuple[str, ...], until: str | None, as_json: bool) -> None:
 def ui(port: int) -> None:
     """Serve the Dagster UI and its daemon on 127.0.0.1."""
     settings = chosen_settings()
-    from linkdesc_assets.assets import serving
+    from linkdesc_assets.assets.ui import serve_ui
 
-    sys.exit(serving.serve_ui(settings, config_path(), port))
+    sys.exit(serve_ui(settings, config_path(), port))
 
 
 @click.command()
@@ -67,9 +68,11 @@ def ui(port: int) -> None:
 def worker(gpu: bool) -> None:
     """Run steps for builds that use the Celery executor."""
     settings = chosen_settings()
-    from linkdesc_assets.assets import serving
+    from linkdesc_assets.assets.executor import cluster
+    from linkdesc_assets.assets.instance import enter
 
-    serving.serve_steps(settings, config_path(), gpu)
+    enter(settings, config_path())
+    cluster().serve(gpu, settings.execution.gpus if gpu else 1)
 
 
 @click.command()
@@ -78,9 +81,11 @@ def worker(gpu: bool) -> None:
 def status(as_json: bool) -> None:
     """Show what is built, from which snapshot, what is out of date, and the disk used."""
     os.environ["HF_HUB_OFFLINE"] = "1"
+    from linkdesc_assets.assets.catalog import load_project
     from linkdesc_assets.stages.status import status, status_text
 
-    found = status(chosen_settings())
+    project = load_project(config_path())
+    found = status(project.settings, project.nodes)
     click.echo(json.dumps(found) if as_json else status_text(found))
 
 
@@ -93,6 +98,14 @@ def rollback() -> None:
 
     restored = publishing.rollback(chosen_settings())
     click.echo(f"Restored {model_text(restored.info)}. A second rollback undoes this.", err=True)
+    _tell_dagster("linkdesc rollback")
+
+
+def _tell_dagster(command: str) -> None:
+    from linkdesc_assets.assets.catalog import load_project
+    from linkdesc_assets.assets.history import report_publication
+
+    report_publication(load_project(config_path()), command)
 
 
 @click.command()
@@ -105,8 +118,8 @@ def prune(names: tuple[str, ...], dry_run: bool) -> None:
     "unused" is what was built for languages and experiments that the settings no longer have.
     """
     os.environ["HF_HUB_OFFLINE"] = "1"
+    from linkdesc_assets.stages.disk import size_text
     from linkdesc_assets.stages.pruning import prune
-    from linkdesc_assets.stages.status import size_text
 
     freed = prune(chosen_settings(), names, dry_run)
     for path, size in freed.items():
@@ -143,3 +156,4 @@ def add_concept(title: str, source: str) -> None:
     mentions = list(filter(None, inputs.mentions_of((), source)))
     added = publishing.add_concept(settings, title, mentions)
     click.echo(f"Added {added}. Its sentences are kept in {settings.added_concepts}.", err=True)
+    _tell_dagster("linkdesc add-concept")

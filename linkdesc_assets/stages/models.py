@@ -21,13 +21,6 @@ CHECKPOINT = "checkpoint.safetensors"
 AFTER_TRAINING = {"vector_mentions", "calibration_rows", "drop_common", "drop_mass"}
 
 
-def refresh_datasets(settings: Settings, *splits: str) -> None:
-    """Backfilling one language changes the concepts, and so the labels of all the others."""
-    for split in splits:
-        for language in languages(settings):
-            text.dataset(settings, language, split).build()
-
-
 def corpus_of(settings: Settings, datasets: dict[str, Artifact], concepts: Artifact, scratch: Path) -> Corpus:
     files = [file for dataset in datasets.values() for file in dataset.files()]
     return Corpus(files, concepts.path / text.CONCEPTS, scratch, settings.workers)
@@ -54,8 +47,15 @@ class ExperimentArtifacts:
     def by_language(self, asset: str) -> dict[str, Artifact]:
         return {language: need(self.settings, asset, language) for language in self.languages}
 
+    def datasets(self, split: str) -> dict[str, Artifact]:
+        """Return each language's dataset, which must be up to date."""
+        return {
+            language: need_current(text.dataset(self.settings, language, split), f"{split}_dataset", language)
+            for language in self.languages
+        }
+
     def corpus(self, split: str, scratch: Path) -> Corpus:
-        return corpus_of(self.settings, self.by_language(f"{split}_dataset"), self.concepts, scratch)
+        return corpus_of(self.settings, self.datasets(split), self.concepts, scratch)
 
     def inputs(self, scratch: Path) -> Inputs:
         return Inputs(
@@ -68,7 +68,7 @@ class ExperimentArtifacts:
         )
 
     def student_inputs(self) -> list[Any]:
-        datasets = [digests(self.by_language(f"{split}_dataset")) for split in ("train", "valid")]
+        datasets = [digests(self.datasets(split)) for split in ("train", "valid")]
         data = [self.descriptions.digest, datasets, digests(self.pairs), locate(self.own.backbone).revision]
         return [TRAINING_VERSION, data, self.own.model_dump(exclude={"backbone", *AFTER_TRAINING})]
 

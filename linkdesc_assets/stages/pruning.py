@@ -14,11 +14,11 @@ from linkdesc_assets.descriptions import cache
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import questions, sources
-from linkdesc_assets.stages.graph import stages_of
+from linkdesc_assets.stages.disk import disk_used
 from linkdesc_assets.stages.layout import build_lock, path_of
 from linkdesc_assets.stages.models import CHECKPOINT, ExperimentArtifacts, checkpoint_folder
 from linkdesc_assets.stages.publishing import publications
-from linkdesc_assets.stages.status import disk_used
+from linkdesc_assets.stages.recipes import stage_of
 from linkdesc_assets.store import folders
 from linkdesc_assets.store.artifacts import find
 from linkdesc_assets.store.publications import NUMBER
@@ -133,8 +133,8 @@ def _leftovers(settings: Settings) -> Doomed:
 
 
 def _unused(settings: Settings) -> Doomed:
-    stages = stages_of(settings)
-    wanted = {asset: stages[asset].keys(settings) for asset in _KEYED if asset in stages}
+    optional = ["pmi_descriptions", "sentence_pairs", *["qa_model"] * bool(settings.qa)]
+    wanted = {asset: stage_of(asset).keys(settings) for asset in optional}
     wanted |= dict.fromkeys(_BY_EXPERIMENT, tuple(settings.experiments)) | dict.fromkeys(
         _BY_LANGUAGE, settings.languages
     )

@@ -18,20 +18,21 @@ from linkdesc_assets.store.hashing import fingerprint, stamps
 EXAMPLES_VERSION = 1
 TRAINING_VERSION = 1
 ANSWERING_VERSION = 1
-NOT_FOR_TRAINING = {*SPLITS, "holdout", "max_questions", "backbone", "models", "shortlist", "seed"}
+OF_EXAMPLES = {*SPLITS, "holdout", "max_questions"}
+NOT_FOR_TRAINING = {*OF_EXAMPLES, "backbone", "models", "shortlist", "seed"}
 
 
-def _own(settings: Settings) -> QaSettings:
+def qa_settings(settings: Settings) -> QaSettings:
     assert settings.qa  # these stages exist only then
     return settings.qa
 
 
 def members(settings: Settings) -> list[str]:
-    return [str(number + 1) for number in range(_own(settings).models)]
+    return [str(number + 1) for number in range(qa_settings(settings).models)]
 
 
 def qa_examples(settings: Settings) -> Recipe:
-    own = _own(settings)
+    own = qa_settings(settings)
     files = {"train": own.train or [QUESTIONS], "valid": own.valid or [], "test": own.test or []}
     inputs = [
         EXAMPLES_VERSION,
@@ -51,7 +52,7 @@ def run_name(member: str) -> str:
 
 
 def qa_model(settings: Settings, member: str) -> Recipe:
-    own, examples = _own(settings), _examples(settings)
+    own, examples = qa_settings(settings), _examples(settings)
     backbone, seed, splits = locate(own.backbone), own.seed + int(member) - 1, examples.info["digests"]
     recipe = own.model_dump(exclude=NOT_FOR_TRAINING) | {"seed": seed}
     inputs = [TRAINING_VERSION, splits["train"], splits["valid"], backbone.revision, recipe]
@@ -81,7 +82,7 @@ def _models(settings: Settings) -> dict[str, Artifact]:
 
 
 def qa_thresholds(settings: Settings) -> Recipe:
-    own, models, examples = _own(settings), _models(settings), _examples(settings)
+    own, models, examples = qa_settings(settings), _models(settings), _examples(settings)
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation.qa_report import write_answerer
@@ -101,7 +102,7 @@ def qa_thresholds(settings: Settings) -> Recipe:
 
 def qa_report(settings: Settings) -> Recipe:
     own, examples, answerer = (
-        _own(settings),
+        qa_settings(settings),
         _examples(settings),
         need_current(qa_thresholds(settings), "qa_thresholds"),
     )

@@ -129,5 +129,5 @@ def sentence_pairs(settings: Settings, language: str) -> Recipe:
 
         return write_nouns(out, files, language, most, _features(settings))
 
-    inputs = [PAIRS_VERSION, list(map(stamps, files)), most, _answering(settings)]
+    inputs = [PAIRS_VERSION, [stamps(file, settings.checksums) for file in files], most, _answering(settings)]
     return Recipe(path_of(settings, "sentence_pairs", language), inputs, write)

@@ -16,9 +16,9 @@ from linkdesc_assets.qa.passages import Passages
 from linkdesc_assets.qa.scoring import Thresholds, mark, passing, pooled
 from linkdesc_assets.settings import parse_settings
 from linkdesc_assets.stages import questions
-from linkdesc_assets.stages.graph import stages_of
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.pruning import prune
+from linkdesc_assets.stages.recipes import stage_of
 from linkdesc_assets.wiki.lookup import article_text
 from linkdesc_tests.builds import computed
 from linkdesc_tests.conftest import SEED, Project, save_tiny_model
@@ -50,7 +50,7 @@ def guesses(ensemble, own):
 
 
 def make(settings):
-    stages = {name: stage for name, stage in stages_of(settings).items() if name.startswith("qa_")}
+    stages = {name: stage_of(name) for name in ("qa_examples", "qa_model", "qa_thresholds", "qa_report")}
     made = [
         (name, key, own.recipe(settings, key).build()) for name, own in stages.items() for key in own.keys(settings)
     ]

@@ -8,7 +8,6 @@ from linkdesc_assets import Describer, LinkdescError
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.naming import article_named
-from linkdesc_assets.stages.status import status
 from linkdesc_assets.store.artifacts import find
 from linkdesc_assets.text.spans import to_mention
 from linkdesc_assets.training.trainer import run
@@ -169,7 +168,7 @@ def test_zeros_in_any_file_are_refused_in_one_line_and_a_build_restores_it(proje
         (folder / name).write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
         with pytest.raises(LinkdescError, match=f"{name} is missing or"):
             Describer.load(folder)
-        assert status(project.settings)["assets"][-1]["state"] != "up to date"
+        assert project.status()["assets"][-1]["state"] != "up to date"
         assert publishing.published_model(project.settings).build().computed
         assert (folder / name).read_bytes() == content
     assert named(project) == before

@@ -1,12 +1,10 @@
 import subprocess
 import sys
 
-from linkdesc_assets.stages.status import status
-
 
 def states(project):
     found = {}
-    for row in status(project.settings)["assets"]:
+    for row in project.status()["assets"]:
         found.setdefault(row["state"], []).append(f"{row['asset']} {row['key']}".strip())
     return found
 
@@ -14,7 +12,7 @@ def states(project):
 def test_a_built_project_is_up_to_date_and_its_disk_is_counted(built):
     assert list(states(built)) == ["up to date"]
     files = [file.lstat() for file in (built.folder / "data").rglob("*") if file.is_file()]
-    assert status(built.settings)["disk"]["total"] == sum({file.st_ino: file.st_size for file in files}.values())
+    assert built.status()["disk"]["total"] == sum({file.st_ino: file.st_size for file in files}.values())
     lines = built.run("status").stdout.splitlines()
     assert lines[1].split()[:5] == ["dumps[es]", "up", "to", "date", "2026-01-01"]
     assert lines[-3].endswith("(en 2026-01-01, es 2026-01-01, fr 2026-01-01)")

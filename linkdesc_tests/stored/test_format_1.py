@@ -16,7 +16,6 @@ from linkdesc_assets import Describer, LinkdescError
 from linkdesc_assets.stages import publishing
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.pruning import prune
-from linkdesc_assets.stages.status import status
 from linkdesc_tests.conftest import Project
 
 
@@ -48,7 +47,7 @@ def answers_as(project, folder, stored):
 def test_its_models_and_datasets_open_as_they_are(old, tmp_path):
     for name in ("model", "model.previous"):
         answers_as(old, name, name)
-    found = status(old.settings)
+    found = old.status()
     assert (found["published"]["model"][:8], found["published"]["added_concepts"]) == ("8e1f7de8", ["Zqxwvk"])
     assert found["previous"]["model"] in found["published"]["rejected"]
     dataset = need(old.settings, "train_dataset", "es")
@@ -65,7 +64,7 @@ def test_a_damaged_model_is_refused(old):
 
 @pytest.mark.parametrize("before", ["", "rm data/model", "mv data/model data/model-v1", "cp -rL . ../copy"])
 def test_its_record_of_publications_is_taken_over(old, before):
-    rejected = status(old.settings)["published"]["rejected"]
+    rejected = old.status()["published"]["rejected"]
     subprocess.run(before, shell=True, check=True, cwd=old.folder)
     project = Project(old.folder.with_name("copy")) if "copy" in before else old
     prune(project.settings, ["unused"], dry_run=False)
@@ -92,7 +91,7 @@ def test_a_build_goes_on_with_its_cache(old):
     features = need(old.settings, "teacher_features").info
     assert (features["computed"], set(old.folder.glob("data/teacher_cache/*/*.parquet"))) == (0, shards)
     assert need(old.settings, "published_model").info["added_concepts"] == ["Zqxwvk"]
-    assert {row["state"] for row in status(old.settings)["assets"]} == {"up to date"}
+    assert {row["state"] for row in old.status()["assets"]} == {"up to date"}
     assert publishing.rollback(old.settings).info["model"][:8] == "8e1f7de8"
     answers_as(old, "model", "model")
     assert [path for path in (old.folder / "data").rglob("*") if path.is_symlink() and not path.exists()] == []
