@@ -46,8 +46,8 @@ def latest(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str | No
 def is_news(instance: dg.DagsterInstance, event: dg.AssetMaterialization) -> bool:
     """Return whether the event's own versions differ from those that Dagster has for its partition."""
     record = latest(instance, event.asset_key, event.partition)
-    known = record and record.asset_materialization and record.asset_materialization.tags
-    return not known or any(known.get(tag) != event.tags[tag] for tag in (tags.DATA_VERSION_TAG, tags.CODE_VERSION_TAG))
+    known = (record and record.asset_materialization and record.asset_materialization.tags) or {}
+    return any(known.get(tag) != (event.tags or {})[tag] for tag in (tags.DATA_VERSION_TAG, tags.CODE_VERSION_TAG))
 
 
 def output_with_no_event() -> dg.Output:

@@ -35,7 +35,9 @@ def report_checks(instance: dg.DagsterInstance, project: Project) -> None:
     """Evaluate the published model's checks again, since they speak of the whole graph."""
     if not (record := events.latest(instance, dg.AssetKey(PUBLISHED))):
         return
-    target = AssetCheckEvaluationTargetMaterializationData(record.storage_id, record.run_id, record.timestamp)
+    target = AssetCheckEvaluationTargetMaterializationData(
+        storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
+    )
     for result in checks.evaluate(project, PUBLISHED):
         evaluation = dg.AssetCheckEvaluation(
             dg.AssetKey(PUBLISHED),

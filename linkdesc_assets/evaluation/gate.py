@@ -39,6 +39,6 @@ def compare_models(
     for name, model in (("new", new), ("published", published)):
         reader = LinkModel.load(model)
         links = reader.links(reader.read([row.marked for row in rows], [""] * len(rows)))
-        scores[name] = (reader.articles.items[links.places] == items)[counted].mean().item()
+        scores[name] = (reader.articles.items[links.indices] == items)[counted].mean().item()
         del reader
     return scores

@@ -62,13 +62,13 @@ class LinkTest:
                 system, *description_scores(predict, self.targets.descriptions, self.right[known])[:2]
             )
         links = reader.links(reading.links)
-        figures += self._linked(name, links.places, links.named)
+        figures += self._linked(name, links.indices, links.named)
         # The first candidate is the commonest alias or title, by anchor or by stems, or else the nearest vector.
         right = reading.links.candidates[:, 0] == self.right
         figures += self._accuracies(f"{name}, no ranking", right)
 
         found = reader.found(reading.possible, reading.others)
-        hits = reader.links(reading.others).places[found] == reading.possible_right[found]
+        hits = reader.links(reading.others).indices[found] == reading.possible_right[found]
         spans = [(number, span) for number, text in enumerate(reading.possible) for span in text.spans]
         origins = Origins.of([(self.rows[spans[row][0]].language, self.rows[spans[row][0]].page) for row in found])
         figures += origins.figures(FOUND_PRECISION, name, hits)
@@ -123,14 +123,14 @@ class LinkTest:
             yield from self.origins.figures(measure, system, right, self.to_concept & counted)
 
     def worst(self, links: Links, titles: Sequence[str]) -> list[dict[str, Any]]:
-        wrong = np.flatnonzero(self.to_concept & (links.places != self.right))
+        wrong = np.flatnonzero(self.to_concept & (links.indices != self.right))
         return [
             {
                 "language": self.origins.languages[row].item(),
                 "mention": self.mentions[row]._asdict(),
-                "named": titles[links.places[row]],
-                "score": round(links.chances[row].item(), 4),
+                "named": titles[links.indices[row]],
+                "score": round(links.probabilities[row].item(), 4),
                 "linked": titles[self.right[row]],
             }
-            for row in wrong[np.argsort(-links.chances[wrong])[:WORST]]
+            for row in wrong[np.argsort(-links.probabilities[wrong])[:WORST]]
         ]

@@ -29,8 +29,8 @@ class PmiTest(LinkTest):
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets, tokenizer: str) -> None:
         super().__init__(rows, training, targets)
         self.subset = f"en, {len(targets.items):,} PMI concepts in {tokenizer}'s tokens"
-        self.places = self.right[self.to_concept]
-        self.wanted = targets.descriptions.indices[self.places, :TOP]
+        self.indices = self.right[self.to_concept]
+        self.wanted = targets.descriptions.indices[self.indices, :TOP]
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
         reader, reading = describer.link_model, describer.read(self.mentions)
@@ -42,7 +42,7 @@ class PmiTest(LinkTest):
         ):
             figures += self._jaccard(system, np.vstack([top_indices(predict(part), TOP) for part in parts]))
         links = reader.links(reading)
-        return figures + self._accuracy(name, links.places), self.worst(links, reader.articles.titles)
+        return figures + self._accuracy(name, links.indices), self.worst(links, reader.articles.titles)
 
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
         constant = top_indices(np.bincount(self.wanted.ravel())[None], self.wanted.shape[1])

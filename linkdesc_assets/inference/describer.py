@@ -187,7 +187,9 @@ class Describer:
             part = reading.take(slice(start, start + SPANS_AT_ONCE))
             links = self.link_model.links(part)
             best = self._words(self.link_model.distributions(part, links), words)
-            for own, place, chance, named in zip(best, links.places, links.chances.tolist(), links.named, strict=True):
+            for own, place, chance, named in zip(
+                best, links.indices, links.probabilities.tolist(), links.named, strict=True
+            ):
                 article = Article(
                     title=articles.titles[place], qid=qid_of(articles.items[place]), score=round(chance, 4)
                 )

@@ -49,8 +49,8 @@ class EncodedSpans(NamedTuple):
 class Links(NamedTuple):
     """For each span its best article, that one's probability and features, and whether it is sure enough to name."""
 
-    places: np.ndarray
-    chances: np.ndarray
+    indices: np.ndarray
+    probabilities: np.ndarray
     evidence: np.ndarray
     named: np.ndarray
 
@@ -130,9 +130,9 @@ class LinkModel:
     def distributions(self, reading: EncodedSpans, links: Links | None = None) -> np.ndarray:
         """Each span's description: what the head makes of it, blended with that of the article it names."""
         links, words = links or self.links(reading), head_words(self.student, reading.states)
-        share = (ARTICLE_SHARE * links.chances * links.named)[:, None]
+        share = (ARTICLE_SHARE * links.probabilities * links.named)[:, None]
         words *= 1 - share
-        known = self.articles.described(links.places)
+        known = self.articles.described(links.indices)
         np.add.at(words, (np.arange(len(words))[:, None], known.indices), share * known.probabilities)
         return words
 
@@ -152,7 +152,7 @@ class LinkModel:
     def finder_scores(self, possible: Sequence[Marked], reading: EncodedSpans) -> np.ndarray:
         """How much each possible mention reads like a link. One that names no article scores 0."""
         links = self.links(reading)
-        features = finder_features(possible, reading.vectors, links.evidence, links.chances)
+        features = finder_features(possible, reading.vectors, links.evidence, links.probabilities)
         return self.calibration.finder(features).sigmoid().numpy() * links.named
 
     def found(self, possible: Sequence[Marked], reading: EncodedSpans) -> np.ndarray:

@@ -18,7 +18,7 @@ CANDIDATES = 14
 class Candidates(NamedTuple):
     """Spans × CANDIDATES rows of the articles (-1 for none), and the features of each."""
 
-    places: np.ndarray
+    indices: np.ndarray
     features: np.ndarray
 
 

@@ -109,7 +109,7 @@ class Student:
         for ids, spans in self.tokens.windows(texts):
             runs = [*map(self.run_of, spans), *[range(1, len(ids) - 1)] * contexts]
             requests.append(Request(ids, runs))
-            rows += [(span.place, done + number, done + len(runs) - 1) for number, span in enumerate(spans)]
+            rows += [(span.number, done + number, done + len(runs) - 1) for number, span in enumerate(spans)]
             done += len(runs)
         means = self.shrinking.fit(
             lambda pieces: torch.cat([self.encoder.means(part, layers) for part in split(requests, pieces)]),

@@ -15,7 +15,7 @@ WINDOW = 128  # tokens. The student learns on sentences, and gains nothing from 
 class TokenSpan(NamedTuple):
     first: int
     last: int
-    place: int  # among the spans of all the texts
+    number: int  # among the spans of all the texts
 
 
 class Window(NamedTuple):

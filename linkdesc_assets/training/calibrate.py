@@ -42,7 +42,7 @@ def calibrate(
     )
     reader = LinkModel(student, articles, calibration, vocabulary)
     links = reader.links(reading.links)
-    calibration.link_threshold = link_threshold(links.chances, links.places == right)
+    calibration.link_threshold = link_threshold(links.probabilities, links.indices == right)
     _fit_finder(reader, reading)
     calibration.same_threshold = same_threshold(reader.meanings(reading.links, mentions_of(rows)), rows)
     return reader, reading.links
@@ -95,7 +95,7 @@ def link_threshold(chances: np.ndarray, right: np.ndarray) -> float:
 
 def _fit_finder(reader: LinkModel, reading: EncodedRows) -> None:
     links = reader.links(reading.others)
-    features = finder_features(reading.possible, reading.others.vectors, links.evidence, links.chances)
+    features = finder_features(reading.possible, reading.others.vectors, links.evidence, links.probabilities)
     linked = torch.from_numpy(reading.possible_right >= 0).float()
 
     def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
@@ -104,7 +104,7 @@ def _fit_finder(reader: LinkModel, reading: EncodedRows) -> None:
     reader.calibration.finder = Scorer.fit(features, loss, hidden=0, decay=1.0)
     scores = reader.finder_scores(reading.possible, reading.others)
     chosen = choose(reading.possible, scores, 0.05)
-    scores, right = scores[chosen], (links.places == reading.possible_right)[chosen]
+    scores, right = scores[chosen], (links.indices == reading.possible_right)[chosen]
 
     def f2(threshold: float) -> float:
         """Recall counts for more, since editors link only the first mention of a thing."""

@@ -100,11 +100,11 @@ class Describing(Objective):
             runs = [range(token, token + 1) for token in masked]
             hidden += [(done + row, window.ids[token]) for row, token in enumerate(masked)]
             for span in window.spans:
-                spans[span.place] = done + len(runs)
+                spans[span.number] = done + len(runs)
                 runs.append(self.student.run_of(span))
-                if (target := batch.targets[span.place]) >= 0:
+                if (target := batch.targets[span.number]) >= 0:
                     own = [range(token, token + 1) for token in runs[-1]] if by_token else []
-                    rows = range(done + len(runs), done + len(runs) + len(own)) or [spans[span.place]]
+                    rows = range(done + len(runs), done + len(runs) + len(own)) or [spans[span.number]]
                     described += [(row, target) for row in rows]
                     runs += own
             requests.append(Request(ids, runs))

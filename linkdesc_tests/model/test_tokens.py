@@ -11,7 +11,7 @@ def tokens(tiny_model):
 
 
 def decoded(tokens, windows):
-    spans = [(span.place, window.ids[span.first : span.last]) for window in windows for span in window.spans]
+    spans = [(span.number, window.ids[span.first : span.last]) for window in windows for span in window.spans]
     return [tokens.tokenizer.decode(ids) for _, ids in sorted(spans)]
 
 

@@ -66,7 +66,9 @@ class Encoder(nn.Module):
         layout = lay_out(
             sequences, self.batches(list(map(len, sequences)), TOKENS_A_BATCH[device.type]), self.separator
         )
-        picked, rows = np.unique(layout.places if wanted is None else layout.places[wanted], return_inverse=True)
+        picked, rows = np.unique(
+            layout.token_slots if wanted is None else layout.token_slots[wanted], return_inverse=True
+        )
         slots, picks, parts, start = send(layout.slots, device), send(picked, device), [], 0
         for count, width in layout.shapes:
             first, last = np.searchsorted(picked, [start, end := start + count * width]).tolist()

@@ -20,7 +20,7 @@ class Layout(NamedTuple):
 
     slots: np.ndarray  # 4 × slots: each one's token, position, sequence (from 1, and 0 for padding) and segment
     shapes: list[tuple[int, int]]  # each batch's rows and width
-    places: np.ndarray  # the slot of each token of the sequences, taken end to end
+    token_slots: np.ndarray  # the slot of each token of the sequences, taken end to end
 
 
 def pack(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
