@@ -30,6 +30,8 @@ WORST = 15
 class LinkTest:
     """The test links, and what is known of them before any model reads them."""
 
+    in_teacher_vocabulary = True  # so its models can also be scored on sentence pairs
+
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets) -> None:
         self.rows, self.targets = rows, targets
         self.mentions, self.items = mentions_of(rows), items_of(rows)

@@ -26,6 +26,8 @@ TOP = 50
 class PmiTest(LinkTest):
     """English links to the pages that have a PMI description."""
 
+    in_teacher_vocabulary = False
+
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets, tokenizer: str) -> None:
         super().__init__(rows, training, targets)
         self.subset = f"en, {len(targets.items):,} PMI concepts in {tokenizer}'s tokens"

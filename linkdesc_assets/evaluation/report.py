@@ -7,7 +7,7 @@ from linkdesc_assets.evaluation.baselines import TEACHER, Backbone, PromptedTeac
 from linkdesc_assets.evaluation.benchmarks import Subsets, score_model, score_vectors
 from linkdesc_assets.evaluation.figures import Figure
 from linkdesc_assets.evaluation.links import LinkTest
-from linkdesc_assets.evaluation.other_targets import PairTest, PmiTest
+from linkdesc_assets.evaluation.other_targets import PairTest
 from linkdesc_assets.evaluation.probes import TOP_WORDS, Probe
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.model.pretrained import locate
@@ -29,7 +29,7 @@ def measure(
         describer = Describer.load(model.path)
         own, worst = tests[name].score(name, describer)
         figures += own
-        if not isinstance(tests[name], PmiTest):
+        if tests[name].in_teacher_vocabulary:
             figures += pairs.score(name, describer) if pairs else []
             backbones[model.info["settings"]["backbone"]] = tests[name]
         for benchmark, subsets in benchmarks.items():

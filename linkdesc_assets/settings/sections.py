@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Collection
 from datetime import time
 from pathlib import Path
 from string import Formatter
@@ -21,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from linkdesc_assets.settings.benchmarks import BENCHMARKS
 from linkdesc_assets.text.spans import MASK
 
 XLM_R = "FacebookAI/xlm-roberta-base"
@@ -54,6 +56,18 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _one_of(names: Collection[str]) -> AfterValidator:
+    """Return a validator that accepts the names that a registry holds when the settings are read."""
+
+    def check(name: str) -> str:
+        if name not in names:
+            *first, last = map(repr, names)
+            raise ValueError(f"Input should be {', '.join(first)} or {last}")
+        return name
+
+    return AfterValidator(check)
+
+
 def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,38}", name):  # no key fits, and the message does not repeat one
         raise ValueError("give the name of an environment variable, in capitals, and not the key itself")
@@ -84,7 +98,7 @@ Contact = Annotated[str, AfterValidator(_contact)]
 Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$"), BeforeValidator(str)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Annotated[Literal["auto", "bf16", "fp32"], LOWER]
-Benchmark = Annotated[Literal["am2ico", "mcl-wic", "coarsewsd-20", "nif"], LOWER]
+Benchmark = Annotated[str, _one_of(BENCHMARKS), LOWER]
 
 
 class Table(BaseModel):

@@ -1,0 +1,3 @@
+"""The names of the benchmarks that `[evaluation.benchmarks]` accepts."""
+
+BENCHMARKS = ("am2ico", "mcl-wic", "coarsewsd-20", "nif")
