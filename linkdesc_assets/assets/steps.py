@@ -136,7 +136,7 @@ def _compute(name: str) -> dg.OpDefinition:
         with _step(context, linkdesc, label(name, key)) as begun, ExitStack() as claimed:
             settings, gpus = begun.settings, begun.settings.execution.gpus
             if stage.precision:
-                if gpus > 1:
+                if gpus > 1 and settings.execution.device != "cpu":
                     claimed.enter_context(claim_gpus(settings.data_dir / "gpus", gpus, all_of_them=stage.trains))
                 device = use_device(settings, stage.precision(settings, piece), training=stage.trains)
                 print(message := f"{label(name, key)}: on {device}", file=sys.stderr)

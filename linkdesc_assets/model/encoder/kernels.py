@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from linkdesc_assets.model.hardware import cpu_has
+
 OUTLIERS = 14  # input channels that stay in fp32: a few of an encoder's dwarf the rest, and would take all 8 bits
 SMOOTHING = 0.3  # the power of its spread by which each other channel is divided
 WIDEST_PLAIN = 256  # tokens in a row, up to which plain products beat the CPU's fused attention in bf16
@@ -42,7 +44,7 @@ class Dense(nn.Module):
         Unless told to `keep` the plain weights, it frees them.
         """
         instructions = "avx512_bf16" if self.weight.dtype == torch.bfloat16 else "avx2"
-        if self.weight.is_cpu and torch.cpu.get_capabilities().get(instructions):
+        if self.weight.is_cpu and cpu_has(instructions):
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
             self._keep_weight(keep)
 
