@@ -66,9 +66,10 @@ def held_out_words(settings, inputs, targets):
 def triples(inputs):
     """Validation links, each with a link to its own article and one to another: by the same anchor, or close by."""
     links = """(
-        SELECT *, {'text': text, 'start': spans[place + 1].start, 'end': spans[place + 1]."end"} AS mention
+        SELECT *, {'text': text, 'start': spans[span_index + 1].start,
+            'end': spans[span_index + 1]."end"} AS mention
         FROM links JOIN (SELECT id, text, spans FROM numbered) USING (id)
-        QUALIFY row_number() OVER (PARTITION BY item, anchor ORDER BY luck, id) <= 2
+        QUALIFY row_number() OVER (PARTITION BY item, anchor ORDER BY draw, id) <= 2
     )"""
     rivals = {
         "homonyms": "own.anchor = link.anchor AND rival.anchor = link.anchor",
@@ -77,8 +78,8 @@ def triples(inputs):
     query = """
         SELECT link.mention, own.mention AS own, rival.mention AS rival FROM {0} link, {0} own, {0} rival
         WHERE own.item = link.item AND own.page != link.page AND rival.item != link.item AND {1}
-        QUALIFY row_number() OVER (PARTITION BY link.item ORDER BY abs(rival.id - own.id), link.luck, own.luck) <= 2
-        ORDER BY link.luck, own.luck, rival.luck LIMIT 400
+        QUALIFY row_number() OVER (PARTITION BY link.item ORDER BY abs(rival.id - own.id), link.draw, own.draw) <= 2
+        ORDER BY link.draw, own.draw, rival.draw LIMIT 400
     """
     tables = {name: inputs.validation.query(query.format(links, rival)) for name, rival in rivals.items()}
     return {
@@ -128,7 +129,9 @@ def main():
         sets = read_benchmark(kind, arguments.senses / kind)
         benchmarks[kind] = {name: Pairs(*(part[:PAIRS] for part in vars(sets[name]).values())) for name in names}
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = ExperimentArtifacts(settings, settings.published).inputs(Path(scratch))
+        artifacts = ExperimentArtifacts(settings, settings.published)
+        artifacts.pool().build()
+        inputs = artifacts.inputs(Path(scratch))
         test = LinkTest(inputs.validation.sample(100, True), inputs.training, Targets.load(inputs.descriptions))
         plain, hard = held_out_words(settings, inputs, test.targets), triples(inputs)
         for name in arguments.only:

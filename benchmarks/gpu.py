@@ -26,9 +26,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 import transformers
+from datasets import Dataset
 
 import linkdesc_assets
-from linkdesc_assets.corpus.examples import Pool, rows_of
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.descriptions.teacher import Teacher
@@ -41,6 +41,7 @@ from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS, MENTIONS
 from linkdesc_assets.text.spans import Mention
 from linkdesc_assets.training.batches import Batches
 from linkdesc_assets.training.objective import Describing
+from linkdesc_assets.training.pool import Pool
 from linkdesc_assets.training.trainer.learner import Learner
 from linkdesc_assets.training.trainer.loop import plans, train
 from linkdesc_assets.training.trainer.ranks import Rank
@@ -73,11 +74,11 @@ def mentions(count: int, words: range) -> list[Mention]:
     return [Mention(" ".join(own), len(own[0]) + 1, len(own[0]) + 1 + len(own[1])) for own in sides]
 
 
-def material(concepts: int, vocabulary: int) -> tuple[Pool, Targets]:
+def synthetic_pool(concepts: int, vocabulary: int) -> tuple[Pool, Targets]:
     """Four rows for each concept, each with two links."""
     rng, items = np.random.default_rng(0), np.arange(concepts) + 1
     rows = [
-        {"item": item, "place": 0, "text": text, "language": ("en", "es")[number % 2], "page": ""}
+        {"item": item, "span_index": 0, "text": text, "language": ("en", "es")[number % 2], "page": ""}
         | {
             "spans": [
                 {"start": start, "end": end, "item": item},
@@ -92,7 +93,9 @@ def material(concepts: int, vocabulary: int) -> tuple[Pool, Targets]:
     indices = ((rng.integers(vocabulary, size=(concepts, 1)) + np.arange(200)) % vocabulary).astype(np.int32)
     weights = np.tile(0.2 * 0.8 ** np.arange(200, dtype=np.float32), (concepts, 1))
     tokens = pa.table({"token": [f"▁{WORDS[number % len(WORDS)]}" for number in range(vocabulary)]})
-    pool = Pool(table, pairs, pairs, MENTION_DESCRIPTIONS.empty_table(), rows_of(table[:400]))
+    pairs = pa.table(list(pairs.T), ["first", "second"])
+    tables = table, pairs, pairs, MENTION_DESCRIPTIONS.empty_table(), table[:400]
+    pool = Pool(*(Dataset(part).with_format("arrow") for part in tables))
     return pool, Targets(items, Distributions(indices, weights), tokens)
 
 
@@ -120,7 +123,7 @@ def never_waiting() -> Iterator[None]:
 
 def check(model: Pretrained) -> None:
     """The teacher's logits, and a training step's loss and gradient: the error relative to fp32 on the CPU."""
-    batches = Batches(*material(200, 500), SimpleNamespace(**RECIPE | {"batch": 32}))
+    batches = Batches(*synthetic_pool(200, 500), SimpleNamespace(**RECIPE | {"batch": 32}))
     questions = [(PROMPT, mention) for mention in mentions(32, range(4, 100))]
 
     def results(device: torch.device, precision: str) -> dict[str, torch.Tensor]:
@@ -174,7 +177,7 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
 def time_training(model: Pretrained, concepts: int, steps: int, folder: Path) -> None:
     """The `full` preset's recipe in the real loop, from a quarter of the steps to the last before validation."""
     settings = SimpleNamespace(**RECIPE | {"steps": steps, "validations": 1})
-    batches = Batches(*material(concepts, min(concepts, FULL["descriptions"]["vocabulary"])), settings)
+    batches = Batches(*synthetic_pool(concepts, min(concepts, FULL["descriptions"]["vocabulary"])), settings)
     own, times = learner(model, batches, DEVICE, "bf16"), {}
     train(own, folder / "checkpoint", lambda step, _: times.update({step: time.perf_counter()}))
     first, last = sorted(times)[len(times) // 4], sorted(times)[-2]

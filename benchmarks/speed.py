@@ -76,10 +76,9 @@ def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
 
 def _learning(settings: Settings, scratch: Path, **changes: object) -> tuple:
     """Our learner, and what makes the plain one with the same batches."""
-    own, inputs = (
-        settings.experiments[settings.published],
-        ExperimentArtifacts(settings, settings.published).inputs(scratch),
-    )
+    artifacts = ExperimentArtifacts(settings, settings.published)
+    artifacts.pool().build()
+    own, inputs = artifacts.training, artifacts.inputs(scratch)
     learner = Experiment(inputs, backbone := locate(own.backbone), own.model_copy(update=changes)).learner(Rank())
     source = learner.objective.source
     return learner, partial(plain.PlainTraining, backbone.folder, source, source.concepts.vocabulary["id"].to_numpy())

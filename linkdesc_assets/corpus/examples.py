@@ -41,13 +41,3 @@ def mentions_of(rows: Sequence[Row]) -> list[Mention]:
 
 def languages_of(rows: Sequence[Row]) -> list[str]:
     return [row.language for row in rows for _ in row.spans]
-
-
-class Pool(NamedTuple):
-    """What training batches are drawn from."""
-
-    mentions: pa.Table  # rows by item, each with the `place` of that item's span
-    homonyms: np.ndarray  # pairs of items
-    others: np.ndarray
-    words: pa.Table  # unlinked words, with their own descriptions
-    held_out: list[Row]

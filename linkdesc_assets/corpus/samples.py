@@ -1,31 +1,24 @@
 """Samples of the datasets' rows, chosen by hash, and small enough for memory whatever the corpus."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from linkdesc_assets.corpus.examples import Pool, Row, rows_of
-from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.settings.sections import DescriptionSettings, TrainingSettings
-from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS
+from linkdesc_assets.corpus.examples import Row, rows_of
 from linkdesc_assets.store.sql import database, scan
 
-MOST_A_CONCEPT = 64  # mentions held in memory
-HELD_OUT_ROWS = 400  # that pick the checkpoint
+SPAN_INDEX = "place"  # the column that says which of a row's spans it was chosen for
 MENTIONS_OF_OTHERS = 10
 
-# A row is known by its place, so that sorting and joining never carry its text.
+# A row is known by its position, so that sorting and joining never carry its text.
 _NUMBERED = "SELECT (file_index::BIGINT << 32) + file_row_number AS id, *"
 _LINKS = """
     SELECT id, language, page, span.item, span.item IN (FROM known) AS concept,
-        lower(text[span.start + 1 : span."end"]) AS anchor, place,
-        stable_hash(page || span.start || length(text)) AS luck
-    FROM (SELECT *, unnest(spans) AS span, generate_subscripts(spans, 1) - 1 AS place FROM numbered)
+        lower(text[span.start + 1 : span."end"]) AS anchor, span_index,
+        stable_hash(page || span.start || length(text)) AS draw
+    FROM (SELECT *, unnest(spans) AS span, generate_subscripts(spans, 1) - 1 AS span_index FROM numbered)
     WHERE span.item NOT NULL
 """
 
@@ -45,15 +38,18 @@ class Corpus:
             return db.sql(f"{prefix} FROM ({sql})").to_arrow_table()
 
     def sample(self, per_language: int, concepts_only: bool = False) -> list[Row]:
-        """The same number of rows from each language, or all that it has."""
+        """Return the same number of rows from each language, or all that it has."""
+        return rows_of(self.sample_table(per_language, concepts_only))
+
+    def sample_table(self, per_language: int, concepts_only: bool = False) -> pa.Table:
+        """Return the rows of `sample` as a table."""
         wanted = "id IN (SELECT id FROM links WHERE concept)" if concepts_only else "true"
-        table = self.query(f"""
+        return self.query(f"""
             SELECT text, spans, language, page FROM numbered SEMI JOIN (
                 SELECT unnest(min_by(id, stable_hash(text), {per_language})) AS id
                 FROM numbered WHERE {wanted} GROUP BY language
             ) USING (id) ORDER BY language, stable_hash(text), id
         """)
-        return rows_of(table)
 
     def linking_to(self, items: np.ndarray, count: int, pages: Path | None) -> list[Row]:
         """Rows with a link to one of the items, from the `pages` (a file of language and page) or from any."""
@@ -71,13 +67,14 @@ class Corpus:
     def mentions(self, per_concept: int, also: Sequence[int] | np.ndarray = ()) -> pa.Table:
         """Rows for each concept, and a few for each item in `also`, from as many languages and anchors as it has.
 
-        The span that a row was chosen for is `place` in its spans.
+        The span that a row was chosen for has its index in the column `SPAN_INDEX`.
         """
         return self.query(
             f"""
             WITH by_anchor AS (
-                SELECT item, concept, language, unnest(min_by((id, place, luck), luck, {per_concept})) AS link,
-                    generate_subscripts(min_by(id, luck, {per_concept}), 1) AS nth, count(*) AS uses
+                SELECT item, concept, language,
+                    unnest(min_by((id, span_index, draw), draw, {per_concept})) AS link,
+                    generate_subscripts(min_by(id, draw, {per_concept}), 1) AS nth, count(*) AS uses
                 FROM links WHERE concept OR item IN (FROM also_wanted)
                 GROUP BY item, concept, language, anchor
             ),
@@ -86,19 +83,19 @@ class Corpus:
                 FROM by_anchor
             ),
             chosen AS (
-                SELECT item, link[1] AS id, link[2] AS place FROM by_language
+                SELECT item, link[1] AS id, link[2] AS span_index FROM by_language
                 QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link)
                     <= if(concept, {per_concept}, {MENTIONS_OF_OTHERS})
             )
-            SELECT item, place, text, spans, language, page FROM chosen JOIN numbered USING (id)
-            ORDER BY item, id, place
+            SELECT item, span_index AS {SPAN_INDEX}, text, spans, language, page
+            FROM chosen JOIN numbered USING (id) ORDER BY item, id, span_index
         """,
             also_wanted=pa.table({"item": pa.array(also, pa.int64())}),
         )
 
-    def homonyms(self, most: int) -> np.ndarray:
+    def homonyms(self, most: int) -> pa.Table:
         """Pairs of items that share an anchor, each with two or more links by it."""
-        table = self.query(f"""
+        return self.query(f"""
             WITH senses AS (
                 SELECT language, anchor, item, count(*) AS uses FROM links GROUP BY 1, 2, 3 HAVING uses >= 2
                 QUALIFY row_number() OVER (PARTITION BY language, anchor ORDER BY uses DESC, item) <= 4
@@ -106,46 +103,17 @@ class Corpus:
             SELECT a.item AS first, b.item AS second FROM senses a JOIN senses b USING (language, anchor)
             WHERE a.item < b.item GROUP BY ALL ORDER BY sum(least(a.uses, b.uses)) DESC, first, second LIMIT {most}
         """)
-        return _pairs(table)
 
-    def companions(self, most: int) -> np.ndarray:
+    def companions(self, most: int) -> pa.Table:
         """Pairs of items outside the concepts that stand side by side in a row, each linked in several languages."""
-        table = self.query(f"""
+        return self.query(f"""
             WITH shared AS (
                 SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)
             ),
             adjacent AS (
-                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY place) AS next
+                SELECT item, lead(item) OVER (PARTITION BY id ORDER BY span_index) AS next
                 FROM links SEMI JOIN shared USING (item)
             )
-            SELECT item, min_by(next, stable_hash(item || ' ' || next)) FROM adjacent WHERE next != item
-            GROUP BY item ORDER BY stable_hash(item::VARCHAR) LIMIT {most}
+            SELECT item AS first, min_by(next, stable_hash(item || ' ' || next)) AS second
+            FROM adjacent WHERE next != item GROUP BY item ORDER BY stable_hash(item::VARCHAR) LIMIT {most}
         """)
-        return _pairs(table)
-
-
-class Inputs(NamedTuple):
-    """All that an experiment learns from."""
-
-    training: Corpus
-    validation: Corpus
-    descriptions: Path
-    titles: Mapping[str, Path]
-    pairs: Mapping[str, Path]
-    description_settings: DescriptionSettings
-
-    def pool(self, concepts: int, settings: TrainingSettings) -> Pool:
-        if not (held_out := self.validation.sample(-(-HELD_OUT_ROWS // len(self.titles)), concepts_only=True)):
-            raise LinkdescError("no validation page links to a concept: read more pages, or raise datasets.holdout")
-        homonyms, others = self.training.homonyms(concepts), self.training.companions(2 * concepts)
-        per_concept = min(max(3 * settings.steps * settings.batch // concepts, 8), MOST_A_CONCEPT)
-        words = MENTION_DESCRIPTIONS.empty_table()
-        if settings.targets == "teacher":
-            words = pq.read_table(self.descriptions / "mentions.parquet", filters=pc.field("item").is_null())
-        return Pool(
-            self.training.mentions(per_concept, np.union1d(homonyms, others)), homonyms, others, words, held_out
-        )
-
-
-def _pairs(table: pa.Table) -> np.ndarray:
-    return np.column_stack([column.to_numpy() for column in table.columns])

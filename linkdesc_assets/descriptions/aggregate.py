@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,13 @@ VERSION = 1
 TEACHER_FILES = ("config.json", "tokenizer.json")  # kept beside the features, to give their token numbers a meaning
 
 
+class DescriptionCounts(TypedDict):
+    rows: int
+    mentions: int
+    vocabulary: int
+    share_of_mass_in_vocabulary: float
+
+
 class Answer(NamedTuple):
     """A mention's row, and the teacher's probabilities averaged over its masks. A token can occur once for each."""
 
@@ -30,7 +37,7 @@ class Answer(NamedTuple):
     probabilities: np.ndarray
 
 
-def write_descriptions(features: Path, out: Path, settings: DescriptionSettings) -> dict[str, Any]:
+def write_descriptions(features: Path, out: Path, settings: DescriptionSettings) -> DescriptionCounts:
     """Write `vocabulary.parquet`, `descriptions.parquet` and `mentions.parquet` from a folder of features."""
     size = Pretrained(features, "").vocabulary_size
     answers = partial(answers_of, features / "features.parquet", size, settings.temperature)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import duckdb
 import pyarrow as pa
@@ -20,6 +20,11 @@ from linkdesc_assets.store.sql import database, scan
 from linkdesc_assets.text.spans import Mention
 
 VERSION = 1
+
+
+class FeatureCounts(TypedDict):
+    rows: int
+    computed: int  # the mentions that the cache lacked
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Features:
         precision = pick_precision(self.settings.precision, device := pick_device())
         Teacher(self.model, self.settings.top_k, device, precision).answer_shards(shards, self.cache)
 
-    def write(self, mentions: Path, out: Path) -> dict[str, Any]:
+    def write(self, mentions: Path, out: Path) -> FeatureCounts:
         """Write the file `out`: each mention with its answers to all prompts, sorted by item."""
         with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
             computed = self.find_missing(mentions, Path(scratch))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,12 @@ BATCH = 256  # pages
 _SIZES = pa.schema([("title", pa.string()), ("tokens", pa.int32())])
 
 
+class PmiInfo(TypedDict):
+    rows: int
+    vocabulary: int
+    dropped: dict[str, int]  # pages, by reason
+
+
 def write_pmi(
     paragraphs: Sequence[Path],
     titles: Path,
@@ -38,7 +44,7 @@ def write_pmi(
     min_count: int,
     holdout: float,
     workers: int,
-) -> dict[str, Any]:
+) -> PmiInfo:
     """Write `concepts.parquet`, `descriptions.parquet` and `vocabulary.parquet` for the `count` most linked pages.
 
     It reads every page to count the corpus, and then the concepts' pages again to describe them.

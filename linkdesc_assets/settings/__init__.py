@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -17,7 +18,8 @@ from pydantic import (
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.runtime.cores import cores
-from linkdesc_assets.settings.presets import PMI_RECIPE, PRESETS
+from linkdesc_assets.settings.components import TARGETS
+from linkdesc_assets.settings.presets import PRESETS
 from linkdesc_assets.settings.sections import (
     ConceptSettings,
     Contact,
@@ -90,16 +92,19 @@ class Settings(Table):
             raise ValueError(f"publish: there is no experiment {self.publish!r}")
         if unused := self.files.keys() - {*self.languages, "sitelinks"}:
             raise ValueError(f"files.{min(unused)} is neither one of the languages nor sitelinks")
-        if self.with_targets("pairs") and not self.pairs.files:
-            raise ValueError('targets = "pairs" needs sentence pairs: name their files in [pairs.files]')
+        for experiment in self.experiments.values():
+            for key, wanted in TARGETS[experiment.targets].requires.items():
+                if not attrgetter(key)(self):
+                    raise ValueError(f'targets = "{experiment.targets}" needs {wanted}')
         if self.qa and not self.qa.train and self.preset != "sample":
             raise ValueError("qa.train: name the files of questions to learn from")
         if "en" in self.pairs.files:
             raise ValueError("pairs.files.en: name each file by its other language")
         return self
 
-    def with_targets(self, targets: str) -> dict[str, TrainingSettings]:
-        return {name: own for name, own in self.experiments.items() if own.targets == targets}
+    def learning_from(self, asset: str) -> list[TrainingSettings]:
+        """Return the experiments whose concepts' descriptions are in this asset."""
+        return [experiment for experiment in self.experiments.values() if TARGETS[experiment.targets].asset == asset]
 
     @property
     def partitions(self) -> list[str]:
@@ -144,7 +149,9 @@ def parse_settings(values: dict[str, Any], folder: Path) -> Settings:
     defaults = {key: own for key, own in PRESETS[preset].items() if key != "qa" or key in values}
     values = _merge(_merge({table: {} for table in tables}, defaults), values | {"preset": preset})
     if isinstance(experiments := values.get("experiments") or {"default": {}}, dict):
-        values["experiments"] = {name: _recipe(_merge(values["training"], own)) for name, own in experiments.items()}
+        values["experiments"] = {
+            name: _with_target_defaults(_merge(values["training"], keys)) for name, keys in experiments.items()
+        }
     if (profile := os.environ.get("LINKDESC_WANDB_PROFILE")) is not None and values["wandb"]:
         values = _merge(values, {"wandb": {"profile": profile}})
     try:
@@ -156,9 +163,11 @@ def parse_settings(values: dict[str, Any], folder: Path) -> Settings:
         raise LinkdescError(f"{key}: {message}" if key else message) from None
 
 
-def _recipe(experiment: Any) -> Any:
-    uses_pmi = isinstance(experiment, dict) and str(experiment.get("targets")).lower() == "pmi"
-    return PMI_RECIPE | experiment if uses_pmi else experiment
+def _with_target_defaults(experiment: Any) -> Any:
+    if not isinstance(experiment, dict):
+        return experiment
+    kind = TARGETS.get(str(experiment.get("targets", TrainingSettings.model_fields["targets"].default)).lower())
+    return {**kind.defaults, **experiment} if kind else experiment
 
 
 def _merge(base: Any, over: Any) -> Any:

@@ -43,8 +43,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
-# What an experiment with `targets = "pmi"` starts from.
-PMI_RECIPE = {"backbone": "facebook/bart-base", "loss": "bce", "pooling": "tokens"}
 
 
 def starter(preset: str) -> str:

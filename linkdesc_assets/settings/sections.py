@@ -23,6 +23,7 @@ from pydantic import (
 )
 
 from linkdesc_assets.settings.benchmarks import BENCHMARKS
+from linkdesc_assets.settings.components import LOSSES, TARGETS
 from linkdesc_assets.text.spans import MASK
 
 XLM_R = "FacebookAI/xlm-roberta-base"
@@ -152,9 +153,9 @@ class DescriptionSettings(Table):
 
 
 class TrainingSettings(Table):
-    targets: Annotated[Literal["teacher", "pmi", "pairs"], LOWER] = "teacher"
+    targets: Annotated[str, _one_of(TARGETS), LOWER] = "teacher"
     backbone: ModelName = XLM_R
-    loss: Annotated[Literal["kl", "distance", "mse", "mse-focused", "mse-negatives", "bce"], LOWER] = "kl"
+    loss: Annotated[str, _one_of(LOSSES), LOWER] = "kl"
     pooling: Annotated[Literal["mean", "first", "tokens"], LOWER] = "mean"
     temperature: PositiveFloat | None = None
     alpha: Annotated[float, Field(ge=0, lt=1)] = 0
@@ -176,9 +177,10 @@ class TrainingSettings(Table):
     drop_mass: Annotated[float, Field(ge=0, lt=1)] = 0
 
     @model_validator(mode="after")
-    def _temperature_is_for_kl(self) -> Self:
-        if self.temperature not in (None, 1) and self.loss != "kl":
-            raise ValueError(f"temperature applies to the loss kl, and not to {self.loss}")
+    def _loss_takes_temperature(self) -> Self:
+        if self.temperature not in (None, 1) and not LOSSES[self.loss].takes_temperature:
+            softened = " or ".join(name for name, loss in LOSSES.items() if loss.takes_temperature)
+            raise ValueError(f"temperature applies to the loss {softened}, and not to {self.loss}")
         return self
 
 

@@ -5,14 +5,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets.corpus.samples import Corpus, Inputs
-from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.stages import teaching, text
-from linkdesc_assets.stages.layout import digests, languages, need, need_current, path_of
+from linkdesc_assets.stages import text
+from linkdesc_assets.stages.layout import digests, need, need_current, path_of
+from linkdesc_assets.stages.targets.base import target_kind
 from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.store.hashing import fingerprint
+from linkdesc_assets.training import pool
+from linkdesc_assets.training.inputs import Inputs
+from linkdesc_assets.training.records import ExperimentInfo, model_info, stop_reason
 from linkdesc_assets.training.tracking import Profile, Tracker
 
 TRAINING_VERSION = 1
@@ -27,22 +30,14 @@ def corpus_of(settings: Settings, datasets: dict[str, Artifact], concepts: Artif
 
 
 class ExperimentArtifacts:
-    """The artifacts that an experiment is trained and tested on. PMI has concepts of its own, and English only."""
+    """This gathers the artifacts that an experiment is trained and tested on, as its kind of target names them."""
 
     def __init__(self, settings: Settings, experiment: str) -> None:
-        self.settings, self.own = settings, settings.experiments[experiment]
-        if self.own.targets == "pmi":
-            key = teaching.tokenizer_key(self.own.backbone)
-            self.descriptions = need_current(teaching.pmi_descriptions(settings, key), "pmi_descriptions", key)
-            self.concepts, self.languages = self.descriptions, ["en"]
-        else:
-            self.descriptions, self.concepts = need(settings, "article_descriptions"), need(settings, "concepts")
-            self.languages = languages(settings)
-            if self.descriptions.info["concepts"] != self.concepts.digest:
-                raise LinkdescError(
-                    "the concepts have changed: materialize teacher_features and article_descriptions first"
-                )
-        self.pairs = sentence_pairs(settings) if self.own.targets == "pairs" else {}
+        self.settings = settings
+        self.name = experiment
+        self.training = settings.experiments[experiment]
+        self.kind = target_kind(settings, self.training)
+        self.descriptions, self.concepts, self.languages, self.extras = self.kind.artifacts()
 
     def by_language(self, asset: str) -> dict[str, Artifact]:
         return {language: need(self.settings, asset, language) for language in self.languages}
@@ -62,22 +57,25 @@ class ExperimentArtifacts:
             self.corpus("train", scratch),
             self.corpus("valid", scratch),
             self.descriptions.path,
-            {language: own.path / text.TITLES for language, own in self.by_language("title_map").items()},
-            {language: own.path for language, own in self.pairs.items()},
-            self.settings.descriptions,
+            {language: titles.path / text.TITLES for language, titles in self.by_language("title_map").items()},
+            {key: extra.path for key, extra in self.extras.items()},
+            path_of(self.settings, "pools", self.name),
+            self.kind.batches,
         )
 
+    def pool(self) -> Recipe:
+        """Return the recipe of the tables that training draws its batches from."""
+
+        def write(out: Path) -> dict[str, Any]:
+            return {"tables": pool.write_tables(self.kind.pool_tables(self.inputs(out)), out)}
+
+        return Recipe(path_of(self.settings, "pools", self.name), [pool.VERSION, self.student_inputs()], write)
+
     def student_inputs(self) -> list[Any]:
+        """Return all that the student's weights depend on."""
         datasets = [digests(self.datasets(split)) for split in ("train", "valid")]
-        data = [self.descriptions.digest, datasets, digests(self.pairs), locate(self.own.backbone).revision]
-        return [TRAINING_VERSION, data, self.own.model_dump(exclude={"backbone", *AFTER_TRAINING})]
-
-
-def sentence_pairs(settings: Settings) -> dict[str, Artifact]:
-    return {
-        language: need_current(teaching.sentence_pairs(settings, language), "sentence_pairs", language)
-        for language in sorted(settings.pairs.files)
-    }
+        data = [self.descriptions.digest, datasets, digests(dict(self.extras)), locate(self.training.backbone).revision]
+        return [TRAINING_VERSION, data, self.training.model_dump(exclude={"backbone", *AFTER_TRAINING})]
 
 
 def checkpoint_folder(settings: Settings, experiment: str, student_inputs: list[Any]) -> Path:
@@ -96,35 +94,36 @@ def portable(model: str) -> str:
 
 
 def trained_model(settings: Settings, name: str) -> Recipe:
-    material = ExperimentArtifacts(settings, name)
-    own, student_inputs = material.own, material.student_inputs()
-    run, recipe = fingerprint(name, student_inputs)[:16], own.model_dump() | {"backbone": portable(own.backbone)}
+    """Return the recipe of an experiment's model: its student, with an index of articles and a calibration."""
+    artifacts = ExperimentArtifacts(settings, name)
+    training = artifacts.training
+    student_inputs = artifacts.student_inputs()
+    run = fingerprint(name, student_inputs)[:16]
+    recipe = training.model_dump() | {"backbone": portable(training.backbone)}
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.training.experiment import Experiment
 
-        experiment = Experiment(material.inputs(out), locate(own.backbone), own)
+        experiment = Experiment(artifacts.inputs(out), locate(training.backbone), training)
         checkpoints = checkpoint_folder(settings, name, student_inputs)
-        train = partial(
-            experiment.write_student,
-            checkpoint=checkpoints / CHECKPOINT,
-            ranks=settings.execution.gpus,
-            track=partial(tracker, settings, name, run, own.model_dump()),
-        )
-        # The student is kept on its own, so that indexing and calibrating it again does not train it again.
+
+        def train(folder: Path) -> dict[str, Any]:
+            artifacts.pool().build()
+            track = partial(tracker, settings, name, run, training.model_dump())
+            return dict(experiment.write_student(folder, checkpoints / CHECKPOINT, settings.execution.gpus, track))
+
+        # The student is a separate artifact, so that indexing and calibrating it again does not train it again.
         student = Recipe(path_of(settings, "students", name), student_inputs, train).build()
         shutil.rmtree(checkpoints, ignore_errors=True)
-        facts = {"settings": own.model_dump(), "run": run, "identity": fingerprint(student.digest, recipe)}
-        return facts | (student.info if "stopped" in student.info else experiment.write_model(out, student))
+        info = ExperimentInfo(settings=training.model_dump(), run=run, identity=fingerprint(student.digest, recipe))
+        return {**info, **(student.info if stop_reason(student) else experiment.write_model(out, student))}
 
-    inputs = [CALIBRATION_VERSION, student_inputs, digests(material.by_language("title_map")), recipe]
+    inputs = [CALIBRATION_VERSION, student_inputs, digests(artifacts.by_language("title_map")), recipe]
     return Recipe(path_of(settings, "trained_model", name), inputs, write)
 
 
 def faults_of(model: Artifact) -> list[str]:
-    """Why a trained model may not be published."""
-    return (
-        [f"was stopped: {model.info['stopped']}"]
-        if "stopped" in model.info
-        else [f"has collapsed: {fault}" for fault in model.info["collapse"]["faults"]]
-    )
+    """Return the reasons why a trained model may not be published."""
+    if reason := stop_reason(model):
+        return [f"was stopped: {reason}"]
+    return [f"has collapsed: {fault}" for fault in model_info(model)["collapse"]["faults"]]

@@ -7,6 +7,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.model.pretrained import local_folder
 from linkdesc_assets.model.pretrained_files import ModelFiles
 from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages.targets.base import target_kind
 
 
 def check_models(settings: Settings) -> None:
@@ -17,8 +18,7 @@ def check_models(settings: Settings) -> None:
         requirements[experiment.backbone].append(ModelFiles.require_backbone)
         if experiment.alpha:
             requirements[experiment.backbone].append(ModelFiles.require_masked_lm)
-        if experiment.targets == "pmi":
-            requirements[experiment.backbone].append(ModelFiles.require_tokenizer_json)
+        requirements[experiment.backbone] += target_kind(settings, experiment).backbone_checks
     if settings.qa:
         requirements.setdefault(settings.qa.backbone, [])
     for name, checks in requirements.items():

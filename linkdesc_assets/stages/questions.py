@@ -14,6 +14,7 @@ from linkdesc_assets.stages.layout import digests, need_current, path_of
 from linkdesc_assets.stages.models import checkpoint_folder, tracker
 from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.store.hashing import fingerprint, stamps
+from linkdesc_assets.training.records import TrainedRunInfo, run_info
 
 EXAMPLES_VERSION = 1
 TRAINING_VERSION = 1
@@ -72,7 +73,7 @@ def qa_model(settings: Settings, member: str) -> Recipe:
         info = train_and_save(start, out, checkpoints / "checkpoint.safetensors", ranks, track)
         (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
         shutil.rmtree(checkpoints, ignore_errors=True)
-        return info | {"run": run, "settings": described}
+        return dict(TrainedRunInfo(**info, run=run, settings=described))
 
     return Recipe(path_of(settings, "qa_model", member), inputs, write)
 
@@ -111,7 +112,7 @@ def qa_report(settings: Settings) -> Recipe:
         "files": {split: [file.name for file in getattr(own, split) or []] for split in SPLITS},
         "questions": examples.info["questions"],
         "settings": own.model_dump(exclude=set(SPLITS)),
-        "histories": {member: model.info["history"] for member, model in _models(settings).items()},
+        "histories": {member: run_info(model)["history"] for member, model in _models(settings).items()},
     }
 
     def write(out: Path) -> dict[str, Any]:

@@ -13,20 +13,22 @@ from linkdesc_assets.evaluation.probes import load_probes
 from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import digests, need, need_all, need_current, path_of
-from linkdesc_assets.stages.models import ExperimentArtifacts, faults_of, portable, sentence_pairs, trained_model
+from linkdesc_assets.stages.models import ExperimentArtifacts, faults_of, portable, trained_model
+from linkdesc_assets.stages.teaching import current_sentence_pairs
 from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.store.hashing import stamps
+from linkdesc_assets.training.records import stop_reason
 
 VERSION = 1
 
 
 def evaluation_report(settings: Settings) -> Recipe:
     every = {name: need_current(trained_model(settings, name), "trained_model", name) for name in settings.experiments}
-    stopped = {name: model.info["stopped"] for name, model in every.items() if "stopped" in model.info}
+    stopped = {name: reason for name, model in every.items() if (reason := stop_reason(model))}
     if not (models := {name: model for name, model in every.items() if name not in stopped}):
         raise LinkdescError(f"there is no model: {settings.published} {faults_of(every[settings.published])[0]}")
     probes, paths = load_probes(settings.evaluation.probes), settings.evaluation.benchmarks
-    pairs = sentence_pairs(settings)
+    pairs = current_sentence_pairs(settings)
     data = {
         "languages": {
             language: {field: own.info[field] for field in ("snapshot", "articles")}
@@ -69,22 +71,18 @@ def evaluation_report(settings: Settings) -> Recipe:
 def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> dict[str, Any]:
     from linkdesc_assets.descriptions.distributions import Targets
     from linkdesc_assets.evaluation.links import LinkTest
-    from linkdesc_assets.evaluation.other_targets import PmiTest
 
     shared, tests = dict[Path, LinkTest](), {}
     for name in experiments:
-        material = ExperimentArtifacts(settings, name)
-        if (folder := material.descriptions.path) not in shared:
-            corpus = material.corpus("test", scratch)
-            uses_pmi, count = material.own.targets == "pmi", settings.evaluation.rows
-            # PMI has one language and few concepts, so its rows are as many in all, and each links to one.
-            rows = corpus.sample(count * len(settings.languages), True) if uses_pmi else corpus.sample(count)
-            parts = rows, material.corpus("train", scratch), Targets.load(folder)
-            if not (parts[2].indices_of(items_of(rows)) >= 0).any():
+        artifacts = ExperimentArtifacts(settings, name)
+        if (folder := artifacts.descriptions.path) not in shared:
+            rows = artifacts.kind.test_rows(artifacts.corpus("test", scratch))
+            targets = Targets.load(folder)
+            if not (targets.indices_of(items_of(rows)) >= 0).any():
                 raise LinkdescError(
                     "no test row links to a concept: raise max_pages, datasets.holdout or evaluation.rows"
                 )
-            shared[folder] = PmiTest(*parts, Path(material.own.backbone).name) if uses_pmi else LinkTest(*parts)
+            shared[folder] = artifacts.kind.link_test(rows, artifacts.corpus("train", scratch), targets)
         tests[name] = shared[folder]
     return tests
 

@@ -3,7 +3,7 @@
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from linkdesc_assets.corpus import concepts as concept_table
 from linkdesc_assets.descriptions import aggregate, cache, features, pmi
@@ -11,14 +11,33 @@ from linkdesc_assets.descriptions.mentions import write_mentions
 from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.model.pretrained_files import ModelFiles
 from linkdesc_assets.settings import Settings
-from linkdesc_assets.stages.layout import need, path_of
+from linkdesc_assets.stages.layout import need, need_current, path_of
 from linkdesc_assets.stages.text import CONCEPTS, PARAGRAPHS, TITLES
-from linkdesc_assets.store.artifacts import Recipe
+from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.store.hashing import fingerprint, stamps
 
 MENTIONS = "mentions.parquet"
 SHARDS_A_STEP = 16  # a step loads the teacher once
 PAIRS_VERSION = 1
+
+
+class TeacherFeaturesInfo(features.FeatureCounts):
+    revision: str  # of the teacher
+    concepts: str  # the digest of the concepts whose mentions it read
+
+
+class DescriptionsInfo(aggregate.DescriptionCounts):
+    concepts: str  # the digest of the concepts that it describes
+
+
+def features_info(artifact: Artifact) -> TeacherFeaturesInfo:
+    """Return the record of `teacher_features`."""
+    return cast(TeacherFeaturesInfo, artifact.info)
+
+
+def descriptions_info(artifact: Artifact) -> DescriptionsInfo:
+    """Return the record of `article_descriptions`."""
+    return cast(DescriptionsInfo, artifact.info)
 
 
 def _features(settings: Settings) -> features.Features:
@@ -79,19 +98,20 @@ def teacher_features(settings: Settings) -> Recipe:
         info = teacher.write(mentions.build().path / MENTIONS, out / "features.parquet")
         for name in aggregate.TEACHER_FILES:
             shutil.copyfile(teacher.model.folder / name, out / name)
-        return info | {"revision": teacher.model.revision, "concepts": concepts.digest}
+        return dict(TeacherFeaturesInfo(**info, revision=teacher.model.revision, concepts=concepts.digest))
 
     return Recipe(path_of(settings, "teacher_features"), [mentions.inputs, _answering(settings)], write)
 
 
 def article_descriptions(settings: Settings) -> Recipe:
     source = need(settings, "teacher_features")
+    concepts = features_info(source)["concepts"]
 
     def write(out: Path) -> dict[str, Any]:
         info = aggregate.write_descriptions(source.path, out, settings.descriptions)
-        return info | {"concepts": source.info["concepts"]}
+        return dict(DescriptionsInfo(**info, concepts=concepts))
 
-    inputs = [aggregate.VERSION, source.digest, source.info["concepts"], settings.descriptions.model_dump()]
+    inputs = [aggregate.VERSION, source.digest, concepts, settings.descriptions.model_dump()]
     return Recipe(path_of(settings, "article_descriptions"), inputs, write)
 
 
@@ -101,7 +121,10 @@ def tokenizer_key(backbone: str) -> str:
 
 
 def pmi_backbones(settings: Settings) -> dict[str, str]:
-    return {tokenizer_key(own.backbone): own.backbone for own in settings.with_targets("pmi").values()}
+    return {
+        tokenizer_key(experiment.backbone): experiment.backbone
+        for experiment in settings.learning_from("pmi_descriptions")
+    }
 
 
 def pmi_descriptions(settings: Settings, key: str) -> Recipe:
@@ -115,7 +138,7 @@ def pmi_descriptions(settings: Settings, key: str) -> Recipe:
     def write(out: Path) -> dict[str, Any]:
         ModelFiles(backbone.folder).require_tokenizer_json()
         sources = pages.files(PARAGRAPHS), titles.path / TITLES, backbone.folder / "tokenizer.json"
-        return pmi.write_pmi(*sources, out, workers=settings.workers, **options)
+        return dict(pmi.write_pmi(*sources, out, workers=settings.workers, **options))
 
     inputs = [pmi.VERSION, concept_table.VERSION, pages.digest, titles.digest, backbone.revision, options]
     return Recipe(path_of(settings, "pmi_descriptions", key), inputs, write)
@@ -127,7 +150,15 @@ def sentence_pairs(settings: Settings, language: str) -> Recipe:
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.descriptions.pairs.aligned import write_nouns
 
-        return write_nouns(out, files, language, most, _features(settings))
+        return dict(write_nouns(out, files, language, most, _features(settings)))
 
     inputs = [PAIRS_VERSION, [stamps(file, settings.checksums) for file in files], most, _answering(settings)]
     return Recipe(path_of(settings, "sentence_pairs", language), inputs, write)
+
+
+def current_sentence_pairs(settings: Settings) -> dict[str, Artifact]:
+    """Return each language's sentence pairs, which must be up to date."""
+    return {
+        language: need_current(sentence_pairs(settings, language), "sentence_pairs", language)
+        for language in sorted(settings.pairs.files)
+    }

@@ -11,6 +11,7 @@ from linkdesc_assets.stages.layout import need, path_of
 from linkdesc_assets.stages.models import tracker
 from linkdesc_assets.stages.questions import run_name
 from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.training.records import run_info
 
 
 def track_results(settings: Settings) -> dict[str, str]:
@@ -29,11 +30,13 @@ def track_answers(settings: Settings) -> dict[str, str]:
 
 
 def _track(settings: Settings, name: str, model: Artifact, scores: dict, probes: list) -> dict[str, str]:
+    info = run_info(model)
+
     def send(out: Path) -> dict[str, Any]:
-        with tracker(settings, name, model.info["run"], model.info["settings"]) as run:
-            if model.info.get("wandb") != run.link:  # the training was not tracked in this place
-                for point in model.info["history"]:
-                    run.log(point["step"], point)
+        with tracker(settings, name, info["run"], info["settings"]) as run:
+            if info.get("wandb") != run.link:  # the training was not tracked in this place
+                for point in info["history"]:
+                    run.log(int(point["step"]), point)
             run.summarize(scores)
             if probes:
                 run.probes(probes)
@@ -42,7 +45,7 @@ def _track(settings: Settings, name: str, model: Artifact, scores: dict, probes:
         return {"link": run.link}
 
     if profile := settings.wandb.profiles.get(settings.wandb.profile):
-        inputs = [model.info["run"], scores, probes, profile.model_dump()]
+        inputs = [info["run"], scores, probes, profile.model_dump()]
         with suppress(LinkdescError, OSError):  # the tracker has warned, and the next build tries again
             return {f"{name}/wandb": Recipe(path_of(settings, "tracked", name), inputs, send).build().info["link"]}
     return {}

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from linkdesc_assets.corpus.examples import NO_ITEM, Pool, Row, items_of, rows_of
+from linkdesc_assets.corpus.examples import NO_ITEM, Row, items_of, rows_of
 from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.model.encoder.search import Search
 from linkdesc_assets.model.hardware import pick_device
 from linkdesc_assets.text.spans import Marked, Mention
 from linkdesc_assets.text.windows import around
+from linkdesc_assets.training.pool import Pool, item_pairs
 
 if TYPE_CHECKING:
     from linkdesc_assets.settings.sections import TrainingSettings
@@ -39,26 +40,30 @@ class Batches:
     """A step's batch depends on the seed and the step alone."""
 
     def __init__(self, pool: Pool, targets: Targets, settings: "TrainingSettings") -> None:
-        self.settings, self.concepts, self.concept_count = settings, targets, len(targets.items)
-        linked = items_of(rows := pool.held_out)
+        self.settings = settings
+        self.concepts = targets
+        self.concept_count = len(targets.items)
+        rows = rows_of(pool.held_out[:])
+        linked = items_of(rows)
         self.held_out = Batch(
             [row.marked for row in rows], linked.tolist(), targets.indices_of(linked).tolist(), [True] * len(linked)
         )
-        self.homonyms, self.others, table = pool.homonyms, pool.others, pool.mentions
-        table = table.drop_columns("text").append_column("text", table["text"].cast(pa.large_string()))
-        self.table = table.combine_chunks()
-        items, firsts, counts = np.unique(self.table["item"].to_numpy(), return_index=True, return_counts=True)
+        self.homonyms = item_pairs(pool.homonyms[:])
+        self.companions = item_pairs(pool.companions[:])
+        self.mentions = pool.mentions
+        table = pool.mentions[:]
+        items, firsts, counts = np.unique(table["item"].to_numpy(), return_index=True, return_counts=True)
         self.rows = {
             item: range(first, first + count) for item, first, count in zip(items, firsts, counts, strict=True)
         }
-        self.languages = self.table["language"].combine_chunks().dictionary_encode().indices.to_numpy()
+        self.languages = _codes(table["language"])
         self.weights = np.cumsum([len(self.rows.get(item, ())) for item in targets.items]).tolist()
         self.neighbours = _neighbours(targets)
 
-        self.words = pool.words.select(Mention._fields).combine_chunks()
-        texts = self.words["text"].combine_chunks().dictionary_encode().indices.to_numpy()
-        self.sentences = np.append(np.flatnonzero(np.diff(texts, prepend=-1)), len(texts))
-        self.distributions = targets.descriptions.then(Distributions.of(pool.words))
+        self.words = pool.words
+        words = pool.words[:]
+        self.sentences = np.append(np.flatnonzero(np.diff(_codes(words["text"]), prepend=-1)), len(words))
+        self.distributions = targets.descriptions.then(Distributions.of(words))
 
     def __getitem__(self, step: int) -> Batch:
         rng = random.Random(f"{self.settings.seed}/{step}")
@@ -67,10 +72,10 @@ class Batches:
         while len(chosen) < self.settings.batch - plain:
             for item in self._rivals(rng):
                 chosen += self._pair(item, rng)
-        table = self.table.take(chosen)
+        table = self.mentions[chosen]
         rows = [
             (row, place, self.concepts.indices_of(np.array(row.items)).tolist())
-            for row, place in zip(rows_of(table), table["place"].to_pylist(), strict=True)
+            for row, place in zip(rows_of(table), table["span_index"].to_pylist(), strict=True)
         ]
         rows += [self._plain(rng) for _ in range(plain)]
         anchors: dict[str, list[str]] = {}  # by language: a foreign word would give the swap away
@@ -86,8 +91,8 @@ class Batches:
         luck = rng.random()
         if len(self.homonyms) and luck < self.settings.homonyms:
             return self.homonyms[rng.randrange(len(self.homonyms))].tolist()
-        if len(self.others) and luck > 1 - self.settings.others:
-            return self.others[rng.randrange(len(self.others))].tolist()
+        if len(self.companions) and luck > 1 - self.settings.others:
+            return self.companions[rng.randrange(len(self.companions))].tolist()
         [concept] = rng.choices(range(len(self.weights)), cum_weights=self.weights)
         return self.concepts.items[[concept, rng.choice(self.neighbours[concept].tolist())]].tolist()
 
@@ -101,11 +106,16 @@ class Batches:
         """A sentence with words that the teacher described where they stand."""
         sentence = rng.randrange(len(self.sentences) - 1)
         first, last = self.sentences[sentence : sentence + 2].tolist()
-        words = self.words[first:last].to_pydict()
+        words = self.words[first:last].select(Mention._fields).to_pydict()
         row = Row(
             words["text"][0], list(zip(words["start"], words["end"], strict=True)), [NO_ITEM] * (last - first), "en"
         )
         return row, rng.randrange(last - first), [len(self.concepts.items) + word for word in range(first, last)]
+
+
+def _codes(column: pa.ChunkedArray) -> np.ndarray:
+    """Return a number for each value, which equal values share."""
+    return column.dictionary_encode().combine_chunks().indices.to_numpy()
 
 
 def _add(batch: Batch, row: Row, place: int, targets: list[int], swap: str | None, rng: random.Random) -> None:

@@ -1,16 +1,15 @@
 """Whether a model has collapsed, judged on validation links."""
 
-from typing import Any
-
 import numpy as np
 
 from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, head_words
 from linkdesc_assets.training.metrics import MOST_ALIKE, constant_scores, description_scores, share_alike
+from linkdesc_assets.training.records import CollapseInfo
 
 LEAST_GAIN = 0.02  # in top-10 overlap, over the best constant answer
 
 
-def collapse_check(reader: LinkModel, reading: EncodedSpans, places: np.ndarray) -> dict[str, Any]:
+def collapse_check(reader: LinkModel, reading: EncodedSpans, places: np.ndarray) -> CollapseInfo:
     """`places` are the links' concepts. The head is judged alone: named articles would hide its faults."""
     states, places, targets = reading.states[places >= 0], places[places >= 0], reader.articles.descriptions
     overlap, _, tops = description_scores(lambda rows: head_words(reader.student, states[rows]), targets, places)

@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from linkdesc_assets.corpus.examples import items_of, mentions_of
-from linkdesc_assets.corpus.samples import Inputs
 from linkdesc_assets.descriptions.distributions import Targets
-from linkdesc_assets.descriptions.pairs.nouns import Nouns
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.wording import without_generic
 from linkdesc_assets.model.hardware import pick_device, pick_precision
@@ -19,13 +16,12 @@ from linkdesc_assets.model.student import Student
 from linkdesc_assets.settings.sections import TrainingSettings
 from linkdesc_assets.store.artifacts import Artifact
 from linkdesc_assets.text.spans import Mention
-from linkdesc_assets.training.batches import Batches
 from linkdesc_assets.training.calibrate import calibrate
 from linkdesc_assets.training.collapse import collapse_check
 from linkdesc_assets.training.index import build_articles
-from linkdesc_assets.training.objective import Describing, Source
-from linkdesc_assets.training.pair_batches import PairBatches
-from linkdesc_assets.training.plots import training_plot
+from linkdesc_assets.training.inputs import Inputs
+from linkdesc_assets.training.objective import Describing
+from linkdesc_assets.training.records import CalibratedInfo, StoppedInfo, TrainingInfo, training_info
 from linkdesc_assets.training.second_head import SecondHead
 from linkdesc_assets.training.tracking import Tracker
 from linkdesc_assets.training.trainer.learner import Learner
@@ -42,12 +38,9 @@ class Experiment:
 
     def learner(self, rank: Rank) -> Learner:
         """An untrained student, ready for its first step."""
-        inputs, settings, targets = self.inputs, self.settings, Targets.load(self.inputs.descriptions)
-        source: Source
-        if settings.targets == "pairs":
-            source = PairBatches(Nouns.load(inputs.pairs, targets.vocabulary, inputs.description_settings), settings)
-        else:
-            source = Batches(inputs.pool(len(targets.items), settings), targets, settings)
+        settings = self.settings
+        targets = Targets.load(self.inputs.descriptions)
+        source = self.inputs.batches(self.inputs, targets, settings)
         torch.manual_seed(settings.seed)
         # To `bce` a logit is the odds of being among a description's tokens. A softmax is the same at any scale.
         prior = targets.background * source.distributions.indices.shape[1]
@@ -56,7 +49,9 @@ class Experiment:
         second = SecondHead(self.backbone, precision) if settings.alpha else None
         return Describing(student, second, source, settings).learner(rank, precision)
 
-    def write_student(self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]) -> dict[str, Any]:
+    def write_student(
+        self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]
+    ) -> TrainingInfo | StoppedInfo:
         """Of a run that diverged, only the reason is kept."""
         try:
             return train_and_save(self.learner, out, checkpoint, min(ranks, self.settings.batch // 4), track)
@@ -64,9 +59,13 @@ class Experiment:
             (out / "stopped.txt").write_text(str(error), "utf-8")
             return {"stopped": str(error)}
 
-    def write_model(self, out: Path, trained: Artifact) -> dict[str, Any]:
+    def write_model(self, out: Path, trained: Artifact) -> CalibratedInfo:
         """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
-        inputs, settings, device = self.inputs, self.settings, pick_device()
+        from linkdesc_assets.training.plots import training_plot  # the ranks import this module, and draw nothing
+
+        inputs, settings = self.inputs, self.settings
+        device = pick_device()
+        info = training_info(trained)
         vocabulary = Targets.load(inputs.descriptions).vocabulary
         vocabulary = without_generic(vocabulary, settings.drop_common, settings.drop_mass)
         student = Student.load(trained.path, device, precision := pick_precision(settings.precision, device))
@@ -77,9 +76,10 @@ class Experiment:
         reader, reading = calibrate(student, articles, vocabulary, rows)
         trained.copy_to(out)
         reader.save(out)
-        (out / "training.svg").write_text(training_plot({"": trained.info["history"]}), "utf-8")
+        (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
         mentions = mentions_of(rows)
-        return trained.info | {
+        return {
+            **info,
             "articles": len(articles.items),
             "collapse": collapse_check(reader, reading, articles.indices_of(items_of(rows))),
             "examples": _examples(Describer(reader), mentions[:: -(-len(mentions) // 8)]),

@@ -1,11 +1,15 @@
 """The losses on descriptions. Each gives a number for each span, and reads the target where it is sparse."""
 
 from collections.abc import Callable
+from functools import partial
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from linkdesc_assets.settings.components import LOSSES
 
 LEAST_DEVIATION = 0.02
 NEGATIVES = 100
@@ -63,12 +67,8 @@ def _on_target(values: Tensor, target: Target) -> Tensor:
     return values.gather(1, target.indices) * (target.mean > 0)
 
 
-# With a weight that brings each to about the size of KL, so that the other terms count the same beside any of them.
-LOSSES: dict[str, tuple[Callable[..., Tensor], float]] = {
-    "kl": (kl, 1),
-    "distance": (distance, 0.2),
-    "mse": (mse, 50),
-    "mse-focused": (mse_focused, 50),
-    "mse-negatives": (mse_negatives, 50),
-    "bce": (bce, 0.02),
-}
+def weighted_loss(name: str, temperature: float) -> Callable[[Tensor, Target], Tensor]:
+    """Return a function that gives the sum of a registered loss over the spans, times the loss's weight."""
+    entry = LOSSES[name]
+    loss = partial(resolve_name(entry.code), **({"temperature": temperature} if entry.takes_temperature else {}))
+    return lambda logits, target: entry.weight * loss(logits, target).sum()

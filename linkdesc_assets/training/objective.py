@@ -1,7 +1,6 @@
 """What training minimizes: from a batch to the states that it needs, and from those states to its loss."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -75,10 +74,8 @@ class Describing(Objective):
         self.heads, self.second, self.source, self.settings = student.heads, second, source, settings
         self.student, self.head_rate = student, LINEAR_HEAD_RATE if student.heads.linear else HEAD_RATE
         self.memory = contrast.Memory(source.concept_count, student.heads.width)
-        self.loss, self.weight = losses.LOSSES[settings.loss]
-        if settings.loss == "kl":
-            temperature = settings.temperature or (SECOND_HEAD_TEMPERATURE if second else 1)
-            self.loss = partial(losses.kl, temperature=temperature)
+        temperature = settings.temperature or (SECOND_HEAD_TEMPERATURE if second else 1)
+        self.loss = losses.weighted_loss(settings.loss, temperature)
 
     def learner(self, rank: Rank, precision: str) -> Learner:
         own = self.settings
@@ -117,7 +114,7 @@ class Describing(Objective):
         deviation = mean * 0 if known.deviations is None else self._tensor(known.deviations[plan.targets])
         target = losses.Target(self._tensor(known.indices[plan.targets]).long(), mean, deviation)
         logits = self.heads.logits(self._rows(states, plan.described))
-        loss = self.weight * self.loss(logits, target).sum() / max(len(logits), 1)
+        loss = self.loss(logits, target) / max(len(logits), 1)
         terms = {"kl": losses.kl(logits.detach(), target).sum() / max(len(logits), 1)}
         if self.second:
             terms["mlm"] = self.second(self._rows(states, plan.hidden), self._tensor(plan.tokens))

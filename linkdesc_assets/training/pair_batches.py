@@ -4,13 +4,15 @@ import random
 from itertools import groupby
 
 import xxhash
+from datasets import Dataset
 
-from linkdesc_assets.corpus.samples import HELD_OUT_ROWS
-from linkdesc_assets.descriptions.pairs.nouns import Nouns
+from linkdesc_assets.descriptions.distributions import Distributions
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings.sections import TrainingSettings
+from linkdesc_assets.store.schemas import NOUNS
 from linkdesc_assets.text.spans import Marked
 from linkdesc_assets.training.batches import Batch
+from linkdesc_assets.training.pool import HELD_OUT_ROWS
 
 ENGLISH_SHARE = 0.25  # of the translations, that have their English sentence beside them
 
@@ -20,10 +22,14 @@ class PairBatches:
 
     concept_count = 0
 
-    def __init__(self, nouns: Nouns, settings: TrainingSettings) -> None:
-        self.settings, self.nouns, self.distributions = settings, nouns.table.to_pylist(), nouns.distributions
+    def __init__(self, nouns: Dataset, settings: TrainingSettings) -> None:
+        self.settings = settings
+        self.nouns = nouns
+        table = nouns[:]
+        self.distributions = Distributions.of(table)
+        keys = list(zip(*table.select(["split", "text", "english_text"]).to_pydict().values(), strict=True))
         sentences: dict[str, list[list[int]]] = {"train": [], "valid": [], "test": []}
-        for (split, *_), group in groupby(range(len(self.nouns)), self._sentence):
+        for (split, *_), group in groupby(range(len(keys)), keys.__getitem__):
             sentences[split].append(list(group))
         if not (sentences["train"] and sentences["valid"]):
             raise LinkdescError("too few sentence pairs have an aligned noun: add pairs, or raise pairs.sentences")
@@ -39,12 +45,8 @@ class PairBatches:
                 self._add(batch, rows, "english_")
         return batch
 
-    def _sentence(self, row: int) -> tuple[str, str, str]:
-        noun = self.nouns[row]
-        return noun["split"], noun["text"], noun["english_text"]
-
     def _add(self, batch: Batch, rows: list[int], side: str) -> None:
-        nouns = [self.nouns[row] for row in rows]
+        nouns = self.nouns[rows].select(NOUNS.names).to_pylist()
         words = [noun["english_text"][noun["english_start"] : noun["english_end"]].lower() for noun in nouns]
         batch.texts.append(
             Marked(nouns[0][f"{side}text"], [(noun[f"{side}start"], noun[f"{side}end"]) for noun in nouns])

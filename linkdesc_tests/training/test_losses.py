@@ -1,9 +1,12 @@
 """Each loss against a plain dense reference, in value and gradient."""
 
+from pkgutil import resolve_name
+
 import pytest
 import torch
 from torch.nn import functional
 
+from linkdesc_assets.settings.components import LOSSES
 from linkdesc_assets.training import losses
 
 SIZE = 120
@@ -54,9 +57,9 @@ def value_and_gradient(loss):
     return values, torch.autograd.grad(values.sum(), logits)
 
 
-@pytest.mark.parametrize("name", losses.LOSSES)
+@pytest.mark.parametrize("name", LOSSES)
 def test_a_loss_is_its_dense_reference(name):
-    ours = value_and_gradient(lambda logits: losses.LOSSES[name][0](logits, TARGET))
+    ours = value_and_gradient(lambda logits: resolve_name(LOSSES[name].code)(logits, TARGET))
     torch.testing.assert_close(ours, value_and_gradient(REFERENCES[name]))
 
 

@@ -16,6 +16,7 @@ from linkdesc_assets.training.batches import Batches
 from linkdesc_assets.training.calibrate import link_threshold
 from linkdesc_assets.training.experiment import Experiment
 from linkdesc_assets.training.objective import rate_of
+from linkdesc_assets.training.pool import Pool
 from linkdesc_assets.training.trainer.loop import Diverged, train
 from linkdesc_assets.training.trainer.ranks import Rank
 
@@ -50,7 +51,7 @@ def test_training_lowers_the_loss_and_keeps_the_best_checkpoint(built):
 def test_spans_stay_on_their_anchors_through_cropping_and_swapping(built, inputs):
     settings = built.settings.training.model_copy(update={"swap": 0.5})
     targets = Targets.load(inputs.descriptions)
-    batches = Batches(inputs.pool(len(targets.items), settings), targets, settings)
+    batches = Batches(Pool.open(inputs.pool), targets, settings)
     anchors = {
         (mention.anchor.lower(), item)
         for row in inputs.training.sample(10_000)

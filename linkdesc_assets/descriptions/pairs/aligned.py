@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,14 @@ from linkdesc_assets.store.schemas import MENTIONS, NOUNS
 SPLITS = ["test", "valid", *["train"] * 18]
 
 
-def write_nouns(out: Path, files: Sequence[Path], language: str, most: int, features: Features) -> dict[str, Any]:
+class NounsInfo(TypedDict):
+    rows: int
+    pairs: int
+    pairs_with_several_nouns: int
+    dropped: dict[str, int]  # pairs, by reason
+
+
+def write_nouns(out: Path, files: Sequence[Path], language: str, most: int, features: Features) -> NounsInfo:
     """Write `nouns.parquet`, and `features.parquet` with the same rows. A sentence's translations share a split."""
     ModelFiles(features.model.folder).require_teacher()
     pairs, dropped = read_pairs(files, language, most)

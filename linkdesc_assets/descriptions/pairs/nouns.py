@@ -13,6 +13,8 @@ from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.settings.sections import DescriptionSettings
 from linkdesc_assets.store.schemas import DESCRIPTIONS
 
+_DESCRIPTION = ["indices", "mean"]
+
 
 class Nouns(NamedTuple):
     """A row for each noun, in all languages."""
@@ -22,11 +24,22 @@ class Nouns(NamedTuple):
 
     @classmethod
     def load(cls, folders: Mapping[str, Path], vocabulary: pa.Table, settings: DescriptionSettings) -> Self:
-        tables, described = [], []
-        for language, folder in folders.items():
-            table, size = pq.read_table(folder / "nouns.parquet"), Pretrained(folder, "").vocabulary_size
-            tables.append(table.append_column("language", pa.array([language] * len(table), pa.string())))
-            describe = describing(vocabulary["id"].to_numpy(), size, settings.tokens)
-            answers = answers_of(folder / "features.parquet", size, settings.temperature)
-            described.append(pa.Table.from_pylist([describe([answer]) for answer in answers], DESCRIPTIONS))
-        return cls(pa.concat_tables(tables), Distributions.of(pa.concat_tables(described).drop_columns("std")))
+        """Return the nouns of each language's `sentence_pairs` folder."""
+        table = described_nouns(folders, vocabulary, settings)
+        return cls(table.drop_columns(_DESCRIPTION), Distributions.of(table))
+
+
+def described_nouns(folders: Mapping[str, Path], vocabulary: pa.Table, settings: DescriptionSettings) -> pa.Table:
+    """Return a row for each noun, with its language and its description's `indices` and `mean`."""
+    tables = []
+    for language, folder in folders.items():
+        size = Pretrained(folder, "").vocabulary_size
+        describe = describing(vocabulary["id"].to_numpy(), size, settings.tokens)
+        answers = answers_of(folder / "features.parquet", size, settings.temperature)
+        described = pa.Table.from_pylist([describe([answer]) for answer in answers], DESCRIPTIONS)
+        table = pq.read_table(folder / "nouns.parquet")
+        table = table.append_column("language", pa.array([language] * len(table), pa.string()))
+        for name in _DESCRIPTION:
+            table = table.append_column(name, described[name])
+        tables.append(table)
+    return pa.concat_tables(tables)

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.runtime.cores import cores
 from linkdesc_assets.runtime.progress import progress
+from linkdesc_assets.training.records import TrainingInfo
 from linkdesc_assets.training.trainer.checkpoints import Progress, load_checkpoint, save_checkpoint
 from linkdesc_assets.training.trainer.learner import Learner
 
@@ -26,7 +27,7 @@ class Diverged(LinkdescError):
     """The recipe cannot work, so running it again is no use."""
 
 
-def train(learner: Learner, checkpoint: Path, log: Callable[[int, Mapping[str, float]], None]) -> dict[str, Any]:
+def train(learner: Learner, checkpoint: Path, log: Callable[[int, Mapping[str, float]], None]) -> TrainingInfo:
     """Train, from the checkpoint if there is one, and leave the model where its validation loss was lowest."""
     schedule, first = learner.schedule, learner.rank.index == 0
     run, best = _resume(learner, checkpoint)

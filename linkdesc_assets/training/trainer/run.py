@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from linkdesc_assets.training.records import TrainingInfo
 from linkdesc_assets.training.tracking import Tracker
 from linkdesc_assets.training.trainer.learner import Learner
 from linkdesc_assets.training.trainer.loop import train
@@ -13,17 +13,19 @@ from linkdesc_assets.training.trainer.ranks import Rank, on_ranks
 
 def train_and_save(
     start: Callable[[Rank], Learner], out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]
-) -> dict[str, Any]:
+) -> TrainingInfo:
     return on_ranks(partial(_run, start, out, checkpoint, track), ranks)
 
 
 def _run(
     start: Callable[[Rank], Learner], out: Path, checkpoint: Path, track: Callable[[], Tracker], rank: Rank
-) -> dict[str, Any]:
+) -> TrainingInfo:
     learner = start(rank)
     if rank.index:
         return train(learner, checkpoint, lambda step, values: None)
     with track() as tracker:
         info = train(learner, checkpoint, tracker.log)
         learner.objective.save(out)
-    return info | ({"wandb": tracker.link} if tracker.link else {})
+    if tracker.link:
+        info["wandb"] = tracker.link
+    return info
