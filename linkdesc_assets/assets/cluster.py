@@ -26,19 +26,23 @@ from redis import RedisError
 
 from linkdesc_assets.assets import cluster_worker as worker
 from linkdesc_assets.assets.cluster_worker import serve
+from linkdesc_assets.assets.options import GPU
 
 __all__ = ["executor", "serve"]
 
 
 def executor(context: dg.InitExecutorContext) -> dg.Executor:
+    """Return the executor that sends each step to a Celery worker."""
     return _Executor(RetryMode.ENABLED)
 
 
 class _Executor(CeleryExecutor):
     def app_args(self) -> dict[str, Any]:
-        return {"config_source": {**worker.celery_settings(), "task_default_queue": "dagster"}}
+        """Return the arguments of the Celery app that sends the steps."""
+        return {"config_source": {**worker.celery_settings(), "task_default_queue": worker.CPU_QUEUE}}
 
     def execute(self, plan_context: PlanOrchestrationContext, plan: ExecutionPlan) -> Iterator[dg.DagsterEvent]:
+        """Yield the events of the run's steps, and tell the workers meanwhile that the run is alive."""
         # The loop asks the context's executor for app_args, and that may be a wrapper of this one.
         context = PlanOrchestrationContext(plan_context.plan_data, plan_context.log, self, plan_context.output_capture)
         with worker.connect() as redis, worker.Heartbeat(redis, context.run_id) as heartbeat:
@@ -51,7 +55,7 @@ class _Task:
     def __init__(
         self,
         heartbeat: worker.Heartbeat,
-        missing: dict[str, float],
+        missing_since: dict[str, float],
         app: Celery,
         context: PlanOrchestrationContext,
         step: ExecutionStep,
@@ -59,11 +63,16 @@ class _Task:
         priority: int,
         known_state: KnownExecutionState,
     ) -> None:
-        self.heartbeat, self.redis, self.app, self.queue = heartbeat, heartbeat.redis, app, queue
+        self.heartbeat = heartbeat
+        self.redis = heartbeat.redis
+        self.app = app
+        self.queue = queue
         # Since when Redis, a queue's workers or a step have been missing. The run's steps share it, so that a
         # thousand shards do not each wait for a worker in turn.
-        self.missing = missing
-        self.context, self.id, self.sent = context.for_step(step), str(uuid.uuid4()), False
+        self.missing_since = missing_since
+        self.context = context.for_step(step)
+        self.id = str(uuid.uuid4())
+        self.sent = False
         self.outcome: list[str] | str = ""  # the step's events, or why there are none
         arguments = ExecuteStepArgs(
             job_origin=context.reconstructable_job.get_python_origin(),
@@ -80,6 +89,7 @@ class _Task:
         self.ready()
 
     def ready(self) -> bool:
+        """Return whether the step has ended, or has been given up."""
         if not self.outcome:
             problem = self.heartbeat.error
             try:
@@ -91,32 +101,36 @@ class _Task:
         return bool(self.outcome)
 
     def _poll(self) -> list[str] | str:
+        """Send the step if need be. Return its events, why it is given up, or "" while it goes on."""
         if not self.sent:
             # At priority 0 a queue is the one Redis list of its name.
             self.app.send_task("step", (self.context.run_id, self.id, self.arguments), queue=self.queue, priority=0)
             self.sent = True
-        asked: Any = self.redis.pipeline().get(f"state:{self.id}")
-        asked.llen(self.queue).exists(f"alive:{self.id}").exists(f"alive:{self.queue}")
-        state, queued, running, served = asked.execute()
+        pipeline: Any = self.redis.pipeline().get(f"state:{self.id}")
+        pipeline.llen(self.queue).exists(f"alive:{self.id}").exists(f"alive:{self.queue}")
+        state, queued, running, served = pipeline.execute()
         if state not in (None, worker.TAKEN):
             return json.loads(state)
         waiting = not state and not running and queued
         if self._lapsed(self.queue, present=served) and waiting:
-            return f"no worker takes its queue; start one with `linkdesc worker{' --gpu' * (self.queue == 'gpu')}`"
+            return f"no worker takes its queue; start one with `linkdesc worker{' --gpu' * (self.queue == GPU)}`"
         if self._lapsed(self.id, present=running or waiting):
             return "its worker died or lost touch with Redis"
         return ""
 
     def _lapsed(self, name: str, present: bool) -> bool:
+        """Return whether what has this name has been missing for too long."""
         if present:
-            self.missing.pop(name, None)
+            self.missing_since.pop(name, None)
             return False
-        return time.monotonic() - self.missing.setdefault(name, time.monotonic()) > worker.PATIENCE
+        return time.monotonic() - self.missing_since.setdefault(name, time.monotonic()) > worker.PATIENCE
 
     def revoke(self) -> None:
+        """Give the step up. Its worker stops it once `get` has closed it."""
         self.outcome = self.outcome or "the run was stopped"
 
     def get(self) -> list[str]:
+        """Close the step, and return its serialized events: a failure, if it was given up."""
         if not self.heartbeat.error:
             with suppress(RedisError):
                 self.redis.set(f"state:{self.id}", worker.CLOSED, ex=worker.KEPT)

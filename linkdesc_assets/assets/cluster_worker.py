@@ -23,9 +23,13 @@ from celery import Celery, signals
 from dagster_celery.tasks import create_task
 from redis import Redis, RedisError
 
+from linkdesc_assets.assets.options import GPU
 from linkdesc_assets.errors import LinkdescError
 
 PATIENCE = 30.0  # seconds that a key may be missing, or Redis silent, before a step is given up
+BEATS = 30  # heartbeats, polls or retries within PATIENCE
+EXIT_SECONDS = 5  # for a step's process to end once it has answered
+CPU_QUEUE = "dagster"
 KEPT = 7 * 24 * 3600  # seconds that a step's state stays in Redis
 TAKEN, CLOSED = "taken", "closed"
 _TIMEOUTS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5}
@@ -41,10 +45,12 @@ def _url() -> str:
 
 
 def connect() -> Redis:
+    """Return a client of the Redis that LINKDESC_REDIS_URL names."""
     return Redis.from_url(_url(), decode_responses=True, **_TIMEOUTS)
 
 
 def celery_settings() -> dict[str, Any]:
+    """Return the Celery settings that runs and workers share."""
     return {
         "broker_read_url": _url(),  # unlike broker_url, these two win over another program's CELERY_BROKER_URL
         "broker_write_url": _url(),
@@ -61,21 +67,24 @@ def celery_settings() -> dict[str, Any]:
 
 
 class Heartbeat:
-    """Keeps `alive:<name>` in Redis from a thread. `error` is why the last beat failed, if it did."""
+    """A thread that keeps `alive:<name>` in Redis. `error` is why the last beat failed, if it did."""
 
     def __init__(self, redis: Redis, name: str) -> None:
-        self.redis, self.name, self.error, self.ended = redis, name, "", threading.Event()
+        self.redis = redis
+        self.name = name
+        self.error = ""
+        self.ended = threading.Event()
 
     def __enter__(self) -> Self:
         self._beat()
-        threading.Thread(target=self._go_on, daemon=True).start()
+        threading.Thread(target=self._beat_until_ended, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.ended.set()
 
-    def _go_on(self) -> None:
-        while not self.ended.wait(PATIENCE / 30):
+    def _beat_until_ended(self) -> None:
+        while not self.ended.wait(PATIENCE / BEATS):
             self._beat()
 
     def _beat(self) -> None:
@@ -87,12 +96,14 @@ class Heartbeat:
 
 
 def unreachable(error: Exception) -> str:
+    """Return the line that tells the user why Redis cannot be used."""
     return f"cannot use the Redis at LINKDESC_REDIS_URL: {error}"
 
 
 def serve(gpu: bool, slots: int) -> NoReturn:
     """Run up to `slots` steps at once, until SIGINT or SIGTERM, which also stop the running steps."""
-    queue, app = "gpu" if gpu else "dagster", Celery(config_source=celery_settings())
+    queue = GPU if gpu else CPU_QUEUE
+    app = Celery(config_source=celery_settings())
     with dg.DagsterInstance.get() as instance, Heartbeat(connect(), queue) as heartbeat:
         if heartbeat.error:
             raise LinkdescError(heartbeat.error)
@@ -101,20 +112,23 @@ def serve(gpu: bool, slots: int) -> NoReturn:
         supervisor = _Supervisor(heartbeat.redis, instance)
         app.task(name="step")(supervisor.take)
         signals.worker_shutting_down.connect(lambda **_: supervisor.stopping.set(), weak=False)
-        alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-        worker = app.Worker(pool_cls="threads", concurrency=slots, queues=[queue], quiet=True, **alone)
+        no_peers = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        worker = app.Worker(pool_cls="threads", concurrency=slots, queues=[queue], quiet=True, **no_peers)
         print(f"Waiting for {'GPU ' * gpu}steps, {slots} at a time.", file=sys.stderr)
         worker.start()
     sys.exit(worker.exitcode)
 
 
 class _Supervisor:
-    """Starts and watches the steps' processes. It beats for them, since a busy step can hold the GIL for minutes."""
+    """The parent of the steps' processes. It beats for them, since a busy step can hold the GIL for minutes."""
 
     def __init__(self, redis: Redis, instance: dg.DagsterInstance) -> None:
-        self.redis, self.instance, self.stopping = redis, instance, threading.Event()
+        self.redis = redis
+        self.instance = instance
+        self.stopping = threading.Event()
 
     def take(self, run_id: str, task: str, arguments: dict[str, Any]) -> None:
+        """Run a step that no worker has taken yet, and store its outcome in Redis."""
         if not self.redis.set(f"state:{task}", TAKEN, nx=True, ex=KEPT):
             return
         with Heartbeat(self.redis, task):
@@ -126,11 +140,11 @@ class _Supervisor:
                 outcome = self._watch(run_id, task, arguments)
             if isinstance(outcome, str):
                 outcome = f"{outcome} (on {socket.gethostname()})"
-            for _ in range(30):
+            for _ in range(BEATS):
                 with suppress(RedisError):
                     self.redis.set(f"state:{task}", json.dumps(outcome), ex=KEPT)
                     return
-                time.sleep(PATIENCE / 30)
+                time.sleep(PATIENCE / BEATS)
 
     def _unwanted(self, run_id: str, task: str) -> bool:
         with suppress(Exception):  # an outage of either store is no reason to stop a step
@@ -139,24 +153,24 @@ class _Supervisor:
         return False
 
     def _watch(self, run_id: str, task: str, arguments: dict[str, Any]) -> list[str] | str:
-        """The step's events, or why there are none."""
+        """Run a step in a new process, and return its events, or why there are none."""
         receiver, sender = _PROCESSES.Pipe(duplex=False)
         process = _PROCESSES.Process(target=_step, args=(arguments, sender))
         process.start()
         sender.close()
         try:
-            heard = time.monotonic()
-            while not wait([receiver, process.sentinel], PATIENCE / 30) or self.stopping.is_set():
+            last_beat = time.monotonic()
+            while not wait([receiver, process.sentinel], PATIENCE / BEATS) or self.stopping.is_set():
                 with suppress(RedisError):
-                    heard = time.monotonic() if self.redis.exists(f"alive:{run_id}") else heard
+                    last_beat = time.monotonic() if self.redis.exists(f"alive:{run_id}") else last_beat
                 if self.stopping.is_set():
                     return "its worker was stopped"
-                if self._unwanted(run_id, task) or time.monotonic() - heard > PATIENCE:
+                if self._unwanted(run_id, task) or time.monotonic() - last_beat > PATIENCE:
                     return "its worker lost touch with the run"
             outcome = None
             with suppress(EOFError, OSError):
                 outcome = receiver.recv() if receiver.poll() else None
-            process.join(5)
+            process.join(EXIT_SECONDS)
             return outcome or f"its process died with exit code {process.exitcode}, perhaps for lack of memory"
         finally:
             process.kill()
