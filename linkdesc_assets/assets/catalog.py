@@ -6,6 +6,7 @@ import dagster as dg
 
 from linkdesc_assets.assets import graph
 from linkdesc_assets.assets.project import Project
+from linkdesc_assets.assets.report_pages import report_url
 from linkdesc_assets.settings import Settings, load_settings, settings_file
 from linkdesc_assets.stages.status import Node
 
@@ -18,11 +19,15 @@ def load_project(path: Path | None = None) -> Project:
 
 def assets_of(project: Project) -> list[dg.AssetsDefinition]:
     """Return the project's assets, with its languages as partitions and code versions that follow its settings."""
-    languages, versions = dg.StaticPartitionsDefinition(project.settings.partitions), project.code_versions()
+    languages = dg.StaticPartitionsDefinition(project.settings.partitions)
+    versions = project.code_versions()
 
     def bind(spec: dg.AssetSpec) -> dg.AssetSpec:
+        name = spec.key.to_user_string()
+        if url := report_url(name):
+            spec = spec.replace_attributes(description=f"{spec.description}\n\n[Open the report]({url})")
         partitions = languages if spec.partitions_def else None
-        return spec.replace_attributes(code_version=versions[spec.key.to_user_string()], partitions_def=partitions)
+        return spec.replace_attributes(code_version=versions[name], partitions_def=partitions)
 
     return [asset.map_asset_specs(bind) for asset in _declared(project.settings)]
 

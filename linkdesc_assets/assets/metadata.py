@@ -5,20 +5,16 @@ import json
 from typing import Any
 
 import dagster as dg
-import pyarrow.parquet as pq
 
+from linkdesc_assets.assets.report_pages import PAGE, REPORTS
+from linkdesc_assets.assets.samples import sample_of
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.tracked import track_answers, track_results
 from linkdesc_assets.store.artifacts import Artifact
 
-SAMPLE_ROWS = 5
-_SAMPLE_FILES = {
-    "articles": "paragraphs-*.parquet",
-    "article_descriptions": "descriptions.parquet",
-    "pmi_descriptions": "descriptions.parquet",
-    "sentence_pairs": "nouns.parquet",
-}
-_NOT_AS_FIELDS = {"rows", "computed", "history", "examples", "concepts", "run", "model", "report", "digests"}
+CELL_CHARACTERS = 200
+_HASHES = {"concepts", "digests", "identity", "model", "report", "revision", "run"}
+_SHOWN_OTHERWISE = {"rows", "computed", "history", "examples"}
 
 
 def tracking_links(settings: Settings, asset: str) -> dict[str, Any]:
@@ -28,8 +24,11 @@ def tracking_links(settings: Settings, asset: str) -> dict[str, Any]:
 
 
 def metadata_of(settings: Settings, asset: str, artifact: Artifact) -> dict[str, Any]:
+    """Return an artifact's entries in the order in which the UI lists them: its record, its paths, and a sample."""
     info = artifact.info
-    metadata = {field: _value(value) for field, value in info.items() if field not in _NOT_AS_FIELDS}
+    metadata = {field: _value(value) for field, value in info.items() if field not in _HASHES | _SHOWN_OTHERWISE}
+    if asset in REPORTS:
+        metadata["report"] = dg.MetadataValue.path(artifact.path / PAGE)
     metadata["path"] = dg.MetadataValue.path(artifact.path)
     if "wandb" in info:
         metadata["wandb"] = link_to(info["wandb"])
@@ -38,7 +37,7 @@ def metadata_of(settings: Settings, asset: str, artifact: Artifact) -> dict[str,
     if (curve := artifact.path / "training.svg").exists():
         image = base64.b64encode(curve.read_bytes()).decode()
         metadata["loss curve"] = dg.MetadataValue.md(f"![Loss by step](data:image/svg+xml;base64,{image})")
-    if rows := info.get("examples") or _sample_rows(asset, artifact):
+    if rows := sample_of(settings, asset, artifact):
         # A table, not Markdown: Wikipedia's text stays text.
         records = [dg.TableRecord({column: _cell(value) for column, value in row.items()}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(column) for column in rows[0]])
@@ -47,15 +46,8 @@ def metadata_of(settings: Settings, asset: str, artifact: Artifact) -> dict[str,
 
 
 def link_to(run: str) -> Any:
-    """A wandb run's page, or an offline run's folder."""
+    """Return the link to a wandb run's page, or the path of an offline run's folder."""
     return dg.MetadataValue.url(run) if "://" in run else dg.MetadataValue.path(run)
-
-
-def _sample_rows(asset: str, artifact: Artifact) -> list[dict[str, Any]]:
-    for file in artifact.files(_SAMPLE_FILES.get(asset, "*.parquet")):
-        for batch in pq.ParquetFile(file).iter_batches(SAMPLE_ROWS):
-            return batch.to_pylist()
-    return []
 
 
 def _value(value: Any) -> Any:
@@ -64,4 +56,4 @@ def _value(value: Any) -> Any:
 
 def _cell(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 200 else f"{text[:200]}…"
+    return text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…"
