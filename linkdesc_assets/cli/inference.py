@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from tempfile import gettempdir
 
 import click
 
@@ -15,6 +16,7 @@ from linkdesc_assets.cli.options import (
     reading_options,
 )
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.settings.benchmarks import BENCHMARKS
 
 
 @click.command()
@@ -95,17 +97,25 @@ def ask(
 
 
 @click.command()
-@click.argument("benchmark", type=click.Choice(["am2ico", "mcl-wic", "coarsewsd-20", "nif"], case_sensitive=False))
+@click.argument("benchmark", type=click.Choice(BENCHMARKS, case_sensitive=False))
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.option("--teacher", is_flag=True, help="Also score the prompted teacher of the settings.")
 @model_option
 @json_option
 @config_option
-def evaluate(benchmark: str, path: Path, model: Path | None, as_json: bool) -> None:
+def evaluate(benchmark: str, path: Path, teacher: bool, model: Path | None, as_json: bool) -> None:
     """Score the model on a public benchmark's file, folder or archive."""
     from linkdesc_assets.cli import printing
     from linkdesc_assets.evaluation.benchmark_files import read_benchmark
+    from linkdesc_assets.evaluation.benchmarks import score_constant, score_model, score_teacher
 
     subsets = read_benchmark(benchmark, path)
-    from linkdesc_assets.evaluation.benchmarks import score_model
+    settings = chosen_settings() if teacher else None
+    figures = score_model(load_describer(model), benchmark, subsets)
+    if settings:
+        from linkdesc_assets.evaluation.baselines import PromptedTeacher
+        from linkdesc_assets.model.pretrained import locate
 
-    printing.print_figures(score_model(load_describer(model), benchmark, subsets), as_json)
+        prompted = PromptedTeacher(settings, locate(settings.teacher.model), Path(gettempdir()))
+        figures += score_teacher(prompted, benchmark, subsets)
+    printing.print_figures(figures + score_constant(benchmark, subsets), as_json)

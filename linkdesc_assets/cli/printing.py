@@ -105,14 +105,16 @@ def print_senses(lines: Sequence[Mention | None], results: Sequence["Sense"], as
 
 
 def print_figures(figures: Sequence[Any], as_json: bool) -> None:
-    width = max((len(one["measure"]) + len(one["subset"]) for one in figures), default=0) + 2
-    for one in figures:
+    """Print a line of JSON for each figure, or else a row for each of the model's, with its baselines beside it."""
+    rows: dict[str, list[str]] = {}
+    for figure in figures:
         if as_json:
-            _json(one)
-        else:
-            name = f"{one['subset']}: {one['measure']}"
-            print(
-                _plain(
-                    f"{name:{width}}  {one['value']:.3f}  ({one['low']:.3f}–{one['high']:.3f}, n = {one['count']:,})"
-                )
-            )
+            _json(figure)
+        elif figure["system"] == "model":
+            cell = "{value:.3f}  ({low:.3f}–{high:.3f}, n = {count:,})".format(**figure)
+            rows["{subset}: {measure}".format(**figure)] = [cell]
+        elif cells := rows.get("{subset}: {measure}".format(**figure)):
+            cells.append("{system} {value:.3f}".format(**figure))
+    width = max(map(len, rows), default=0)
+    for name, cells in rows.items():
+        print(_plain("  ".join([name.ljust(width), *cells])))

@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 from scipy import sparse
+from tokenizers import Tokenizer
 
 from linkdesc_assets.corpus.examples import NO_ITEM
 from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.aggregate import answers_of
 from linkdesc_assets.descriptions.features import Features
+from linkdesc_assets.descriptions.words import display_words
+from linkdesc_assets.evaluation.figures import COMMONEST, CONSTANT, TEACHER
 from linkdesc_assets.inference.link_model import chunks
 from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.pretrained import Pretrained
@@ -27,7 +31,7 @@ from linkdesc_assets.store.schemas import MENTIONS
 from linkdesc_assets.text.spans import Marked, Mention
 from linkdesc_assets.text.windows import around, sentence_ends
 
-CONSTANT, COMMONEST, TEACHER = "one constant answer", "commonest article", "prompted teacher"
+__all__ = ["COMMONEST", "CONSTANT", "TEACHER", "Backbone", "PromptedTeacher", "anchor_priors"]
 
 
 class Priors(NamedTuple):
@@ -103,6 +107,22 @@ class PromptedTeacher:
             )
         places = np.repeat(np.arange(len(tokens)), len(tokens[0])), np.concatenate(tokens)
         return sparse.csr_array((np.concatenate(probabilities), places), shape=(len(mentions), size))
+
+    def top_words(self, mentions: Sequence[Mention], count: int) -> list[list[str]]:
+        """Return each mention's likeliest whole words, without function words, and with plurals folded."""
+        distributions = self.distributions(mentions)
+        totals = distributions.sum(0)
+        tokens = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)].tolist()
+        tokenizer = Tokenizer.from_file(str(self.model.folder / "tokenizer.json"))
+        words = dict(zip(tokens, display_words(tokenizer, tokens, Counter()), strict=True))
+        answers = []
+        for start, end in pairwise(distributions.indptr):
+            weights = Counter[str]()
+            for token, probability in zip(distributions.indices[start:end], distributions.data[start:end], strict=True):
+                if word := words.get(token):
+                    weights[word] += probability
+            answers.append([word for word, _ in weights.most_common(count)])
+        return answers
 
     def vectors(self, mentions: Sequence[Mention]) -> sparse.csr_array:
         """Unit rows: the square roots of the distributions."""

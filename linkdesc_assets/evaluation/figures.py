@@ -8,9 +8,12 @@ import numpy as np
 
 RESAMPLES = 500
 ALL, OTHERS = "all", "not English"
+CONSTANT, COMMONEST, TEACHER = "one constant answer", "commonest article", "prompted teacher"
 
 
 class Figure(TypedDict):
+    """It holds a value, its 95% interval, and how many examples it comes from."""
+
     measure: str
     subset: str
     system: str
@@ -29,19 +32,26 @@ def figure(
     groups: np.ndarray | None = None,
     totals: np.ndarray | None = None,
 ) -> list[Figure]:
-    """The mean of the values that are `counted`, or their sum over that of `totals`. No figure if none is counted.
+    """Return the mean of the values that are `counted`, or their sum over that of `totals`; nothing if none counts.
 
+    Values in two columns are precision and recall, and give the F1 of their means.
     The 95% interval is a bootstrap over `groups`: links of one page are far from independent.
     """
     kept = np.ones(len(values), bool) if counted is None else counted
     if not kept.any():
         return []
     _, owners = np.unique(np.flatnonzero(kept) if groups is None else groups[kept], return_inverse=True)
-    sums, sizes = np.bincount(owners, values[kept]), np.bincount(owners, None if totals is None else totals[kept])
+    sums = np.stack([np.bincount(owners, column) for column in np.atleast_2d(values[kept].T)])
+    sizes = np.bincount(owners, None if totals is None else totals[kept])
+
+    def statistic(draw: np.ndarray) -> float:
+        means = sums[:, draw].sum(1) / sizes[draw].sum()
+        return float(means[0] if values.ndim == 1 else 2 * means.prod() / (means.sum() or 1))
+
     rng = np.random.default_rng(0)
-    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
-    low, high = np.quantile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975]).round(4).tolist()
-    value = round(float(sums.sum() / sizes.sum()), 4)
+    resampled = [statistic(rng.integers(len(sizes), size=len(sizes))) for _ in range(RESAMPLES)]
+    low, high = np.quantile(resampled, [0.025, 0.975]).round(4).tolist()
+    value = round(statistic(np.arange(len(sizes))), 4)
     return [
         Figure(measure=measure, subset=subset, system=system, value=value, low=low, high=high, count=int(kept.sum()))
     ]

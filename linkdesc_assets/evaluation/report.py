@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from linkdesc_assets.evaluation.baselines import TEACHER, Backbone, PromptedTeacher
-from linkdesc_assets.evaluation.benchmarks import Subsets, score_model, score_vectors
+from linkdesc_assets.evaluation.baselines import Backbone, PromptedTeacher
+from linkdesc_assets.evaluation.benchmarks import Subsets, score_constant, score_model, score_teacher, score_vectors
 from linkdesc_assets.evaluation.figures import Figure
 from linkdesc_assets.evaluation.links import LinkTest
 from linkdesc_assets.evaluation.other_targets import PairTest
@@ -47,7 +47,7 @@ def measure(
         figures += test.baselines(teacher)
     figures += pairs.baselines() if pairs else []
     for benchmark, subsets in benchmarks.items():
-        figures += score_vectors(lambda mentions: [teacher.vectors(mentions)], benchmark, subsets, TEACHER)
+        figures += score_teacher(teacher, benchmark, subsets) + score_constant(benchmark, subsets)
     return {"figures": figures, "experiments": experiments}
 
 

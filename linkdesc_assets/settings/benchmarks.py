@@ -1,3 +1,6 @@
-"""The names of the benchmarks that `[evaluation.benchmarks]` accepts."""
+"""The benchmarks that `linkdesc evaluate` and `[evaluation.benchmarks]` accept, in the order of the report.
 
-BENCHMARKS = ("am2ico", "mcl-wic", "coarsewsd-20", "nif")
+Each is the module of its name in `evaluation/benchmark_files`.
+"""
+
+BENCHMARKS = ("ufet", "translations", "swords", "am2ico", "mcl-wic", "coarsewsd-20", "nif")

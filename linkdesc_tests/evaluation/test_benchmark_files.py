@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.evaluation.benchmark_files import KINDS, Document, Linking, Pairs, Senses, read_benchmark
+from linkdesc_assets.evaluation.benchmark_files import Document, Linking, Pairs, read_benchmark
+from linkdesc_assets.evaluation.benchmark_files.coarsewsd_20 import Senses
 from linkdesc_assets.text.spans import to_mention as mention
 
 AM2ICO = 'context1\tcontext2\tlabel\n" Der <word>Bär</word> schläft\tA <word>bear</word> eats\tT\n'
@@ -54,7 +55,7 @@ def write(folder, files):
     return folder
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FILES)
 def test_a_folder_or_one_file(tmp_path, monkeypatch, kind):
     file = write(tmp_path / "deep" / "down", FILES[kind]) / next(iter(FILES[kind]))
     write(file.parent, {f"._{file.name}": b"\xff", "README.md": "notes"})
@@ -63,7 +64,7 @@ def test_a_folder_or_one_file(tmp_path, monkeypatch, kind):
     assert read_benchmark(kind, Path(file.name)) == EXPECTED[kind]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FILES)
 @pytest.mark.parametrize("form", ["zip", "gztar"])
 def test_an_archive_alone_or_beside_its_unpacked_copy(tmp_path, kind, form):
     archive = shutil.make_archive(tmp_path / "packed", form, write(tmp_path / "unpacked", FILES[kind]))
@@ -142,7 +143,7 @@ def test_a_mistake_is_one_line_with_its_place(tmp_path, kind, name, old, new, me
 @pytest.mark.parametrize(
     ("kind", "files", "message"),
     [
-        ("wic", {}, "unknown benchmark 'wic'; choose from am2ico"),
+        ("wic", {}, "unknown benchmark 'wic'; choose from .*am2ico"),
         ("nif", {}, "no such file or folder"),
         ("nif", {"a.tsv": ""}, "no file whose name ends in .ttl"),
         ("nif", {"a.ttl.gz": gzip.compress(NIF.encode())[:50]}, "a.ttl.gz: cannot be read"),
@@ -192,7 +193,7 @@ def test_any_spans_come_back_however_the_file_was_saved(tmp_path, seed):
         ending = rng.choice(["\n", "\r\n"])
         lines = (line + ending * rng.randint(1, 3) for line in text.split("\n"))
         write(tmp_path, {name: rng.choice(["", "\ufeff"]) + rng.choice(["", ending]) + "".join(lines)})
-    assert [read_benchmark(kind, tmp_path) for kind in KINDS] == [
+    assert [read_benchmark(kind, tmp_path) for kind in FILES] == [
         {"x/s": Pairs(spans, spans, same)},
         {"s": Pairs(spans, spans, same)},
         {"s": Senses({"w": [(span, str(int(flag))) for span, flag in zip(spans, same, strict=True)]})},
@@ -200,7 +201,7 @@ def test_any_spans_come_back_however_the_file_was_saved(tmp_path, seed):
     ]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FILES)
 def test_a_damaged_file_never_gives_a_traceback(tmp_path, kind):
     rng = random.Random(0)
     for _ in range(100):

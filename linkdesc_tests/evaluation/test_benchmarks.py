@@ -1,7 +1,8 @@
 import pytest
 
-from linkdesc_assets.evaluation.benchmark_files import Document, Linking, Pairs, Senses
-from linkdesc_assets.evaluation.benchmarks import score_model, sense_samples
+from linkdesc_assets.evaluation.benchmark_files import Document, Linking, Pairs
+from linkdesc_assets.evaluation.benchmark_files.coarsewsd_20 import Senses
+from linkdesc_assets.evaluation.benchmarks import score_model
 from linkdesc_assets.text.spans import to_mention
 
 PARIS, GUITAR = to_mention("The river runs through [[Paris]] to the sea."), to_mention("He plays the [[guitar]].")
@@ -18,7 +19,7 @@ def test_pairs_are_scored_by_compare(strict_describer):
 
 def test_senses_are_sampled_and_scored(strict_describer):
     subset = Senses({"word": [(PARIS, "city")] * 20 + [(GUITAR, "instrument")] * 4})
-    [(_, labels)] = sense_samples(subset)
+    [(_, labels)] = subset.samples()
     assert (labels.count("city"), labels.count("instrument")) == (15, 4)
     assert scores(strict_describer, subset) == {"ARI, senses given": 1, "ARI, senses chosen": 1}
 

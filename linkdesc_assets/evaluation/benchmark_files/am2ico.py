@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from linkdesc_assets.evaluation.benchmark_files.records import Pairs
+from linkdesc_assets.evaluation.benchmark_files.pairs import Pairs
 from linkdesc_assets.evaluation.benchmark_files.sources import Source, require
 from linkdesc_assets.text.spans import Mention
 
@@ -13,6 +13,7 @@ _TAG = re.compile("</?word>")
 
 
 def read(path: Path) -> Iterator[tuple[str, Path, Pairs]]:
+    """Yield the pairs of each file."""
     for source in require(path, ".tsv"):
         yield f"{source.path.parent.name}/{source.path.stem}", source.path, _pairs(source)
 

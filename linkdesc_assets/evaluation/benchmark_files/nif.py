@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.evaluation.benchmark_files.records import Document, Linking
+from linkdesc_assets.evaluation.benchmark_files.linking import Document, Linking
 from linkdesc_assets.evaluation.benchmark_files.sources import Source, require
 from linkdesc_assets.evaluation.benchmark_files.turtle import read_turtle
 from linkdesc_assets.wiki.titles import normalize_title
@@ -18,8 +18,9 @@ _NO_ARTICLE = "NotInLexico"  # the title that the NIFify annotation tool gives t
 
 
 def read(path: Path) -> Iterator[tuple[str, Path, Linking]]:
+    """Yield the documents of each file."""
     for source in require(path, ".ttl", ".ttl.gz", ".nif", ".nif.gz"):
-        yield Path(source.path.name.removesuffix(".gz")).stem, source.path, _Corpus(_phrases_apart(source)).linking()
+        yield source.stem, source.path, _Corpus(_phrases_apart(source)).linking()
 
 
 def _phrases_apart(source: Source) -> Source:
@@ -39,7 +40,7 @@ class _Corpus:
         self.nodes = read_turtle(source)
 
     def linking(self) -> Linking:
-        """The outermost contexts, sorted by address, each with the phrases of all the contexts within it."""
+        """Return the outermost contexts, sorted by address, each with the phrases of all the contexts within it."""
         links: dict[str, dict[tuple[int, int], frozenset[str]]] = {
             node: {} for node in sorted(self.nodes) if "isString" in self.nodes[node] and not self._broader(node)
         }
@@ -57,7 +58,7 @@ class _Corpus:
         )
 
     def _locate(self, phrase: str) -> tuple[str, int, int]:
-        """A phrase's outermost context, and its offsets there."""
+        """Return a phrase's outermost context, and its offsets there."""
         context = self._value(phrase, "referenceContext")
         if "isString" not in self.nodes.get(context, {}):
             raise self._error(phrase, f"its context <{context}> has no text")

@@ -12,7 +12,7 @@ _PREFIX = re.compile(r"(?<=[\s,;\[(^])[A-Za-z][A-Za-z0-9]*(?=:\w)")
 
 
 def read_turtle(source: Source) -> dict[str, Properties]:
-    """The values of each subject's properties. A property is keyed by its name without the namespace."""
+    """Return the values of each subject's properties. A property is keyed by its name without the namespace."""
     from rdflib import Graph
     from rdflib.plugins.parsers.notation3 import BadSyntax
 
