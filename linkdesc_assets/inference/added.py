@@ -13,12 +13,15 @@ from linkdesc_assets.text.spans import to_mention
 
 
 class AddedConcept(BaseModel, extra="forbid"):
+    """One line of the file holds an article and the sentences that mention it."""
+
     title: str = Field(min_length=1)
     item: PositiveInt | None = None
     sentences: list[str] = Field(min_length=1)
 
 
 def read_added(path: Path) -> list[AddedConcept]:
+    """Return the concepts in the file, one for each article. A file that is absent has none."""
     concepts = []
     for number, raw in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
         try:
@@ -37,7 +40,7 @@ def read_added(path: Path) -> list[AddedConcept]:
 
 
 def _merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
-    """One for each article, with all its sentences."""
+    """Return one concept for each article, with all its sentences."""
     distinct: dict[int | str, AddedConcept] = {}
     for concept in concepts:
         first = distinct.setdefault(concept.item or concept.title, concept)
@@ -48,11 +51,15 @@ def _merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
 @contextmanager
 def append_added(path: Path, concept: AddedConcept) -> Iterator[None]:
     """Add a line to the file, and take it out again if the block fails. The user's other lines stay as they are."""
-    before, path = path.read_bytes() if path.exists() else None, path.resolve()
+    path = path.resolve()
+    before = path.read_bytes() if path.exists() else None
     lines = before + b"\n" * (not before.endswith(b"\n")) if before else b""
     write_file(path, lambda file: file.write_bytes(lines + f"{concept.model_dump_json()}\n".encode()))
     try:
         yield
     except BaseException:
-        path.unlink() if before is None else os.truncate(path, len(before))
+        if before is None:
+            path.unlink()
+        else:
+            os.truncate(path, len(before))
         raise

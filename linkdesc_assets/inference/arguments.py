@@ -98,6 +98,7 @@ def _items(values: Any, expected: str) -> Iterator[Any]:
 
 
 def _each(check: Callable[[Any], T], rows: Iterable[Any], name: str = "row") -> Iterator[T]:
+    """Yield each row as `check` returns it. An error gains the number of its row."""
     for index, row in enumerate(rows):
         try:
             yield check(row)
@@ -110,12 +111,14 @@ def _is_text(value: Any) -> bool:
 
 
 def _span(value: Any) -> tuple[int, int]:
-    expected, value = "a span's (start, end)", _plain(value)
+    expected = "a span's (start, end)"
+    value = _plain(value)
     named = isinstance(value, Mapping) and "start" in value and "end" in value
     offsets = [value["start"], value["end"]] if named else list(_items(value, expected))
     if len(offsets) != 2:
         raise _unexpected(expected, value)
-    return _integer(offsets[0], "a whole number for an offset"), _integer(offsets[1], "a whole number for an offset")
+    start, end = (_integer(offset, "a whole number for an offset") for offset in offsets)
+    return start, end
 
 
 def _spans(value: Any) -> list[tuple[int, int]]:

@@ -21,6 +21,7 @@ FIRST_LOCAL_ITEM = 1 << 62  # from here up, items stand for added articles that 
 
 
 def qid_of(item: int) -> str | None:
+    """Return the item's Wikidata ID, or None for an added article that has none."""
     return f"Q{item}" if item < FIRST_LOCAL_ITEM else None
 
 
@@ -31,7 +32,9 @@ class Articles:
 
     def __init__(self, table: pa.Table, vectors: torch.Tensor, aliases: pa.Table, precision: str = "auto") -> None:
         self.precision = precision
-        self.table, self.vectors, self.aliases = table, vectors, Aliases(aliases)
+        self.table = table
+        self.vectors = vectors
+        self.aliases = Aliases(aliases)
         self.items: np.ndarray = table["item"].to_numpy()
         self.titles: list[str] = table["title"].to_pylist()
         self.links: np.ndarray = table["links"].to_numpy()
@@ -39,28 +42,34 @@ class Articles:
 
     @cached_property
     def descriptions(self) -> Distributions:
+        """Return the descriptions of all the articles."""
         return Distributions.of(self.table)
 
-    def described(self, places: np.ndarray) -> Distributions:
-        """The descriptions of a few, which spares the memory of all."""
-        return Distributions.of(self.table.select(["indices", "mean"]).take(places.clip(min=0)))
+    def described(self, indices: np.ndarray) -> Distributions:
+        """Return the descriptions in these rows alone, which saves memory. An index of -1 gets the first row's."""
+        return Distributions.of(self.table.select(["indices", "mean"]).take(indices.clip(min=0)))
 
     @cached_property
     def search(self) -> Search:
+        """Return the nearest-neighbour search over the articles' vectors."""
         return _search(self.vectors, self.precision)
 
     def indices_of(self, items: np.ndarray) -> np.ndarray:
+        """Return the row of each item, or -1 for one that is not among the articles."""
         return indices_of(self.items, items)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str = "auto") -> Self:
+        """Return the articles in a model's folder, with their vectors on the device."""
         vectors = Weights(folder / "articles.safetensors")["vectors"].to(device)
         search = _search(vectors, precision)  # first, since it takes more memory for a moment
-        articles = cls(_whole(folder / "articles.parquet"), vectors, _whole(folder / "aliases.parquet"), precision)
+        table = _read_contiguous(folder / "articles.parquet")
+        articles = cls(table, vectors, _read_contiguous(folder / "aliases.parquet"), precision)
         articles.search = search
         return articles
 
     def save(self, folder: Path) -> None:
+        """Write the FILES into a model's folder."""
         pq.write_table(self.table, folder / "articles.parquet", compression="zstd")
         pq.write_table(self.aliases.table, folder / "aliases.parquet", compression="zstd")
         save_file({"vectors": self.vectors.half()}, folder / "articles.safetensors")
@@ -70,9 +79,10 @@ def _search(vectors: torch.Tensor, precision: str) -> Search:
     return Search(vectors, None, vectors.device, pick_precision(precision, vectors.device))
 
 
-def _whole(path: Path) -> pa.Table:
-    """Each column in one piece, read one at a time: all at once would take several times their memory."""
-    file, columns = pq.ParquetFile(path), {}
+def _read_contiguous(path: Path) -> pa.Table:
+    """Return the table with each column in one piece. Reading all at once would take several times their memory."""
+    file = pq.ParquetFile(path)
+    columns = {}
     for name in file.schema_arrow.names:
         columns[name] = pa.concat_arrays(
             [batch[name] for batch in file.iter_batches(8192, columns=[name], use_threads=False)]

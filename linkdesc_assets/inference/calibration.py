@@ -17,6 +17,8 @@ _VALUES = ("languages", "link_threshold", "find_threshold", "same_threshold")
 
 @dataclass
 class Calibration:
+    """Holds the scorers that name articles and find mentions, and the thresholds for their scores."""
+
     linker: Scorer
     finder: Scorer
     context: torch.Tensor  # the mean and the deviation of pooled contexts
@@ -27,11 +29,13 @@ class Calibration:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Return the calibration in a model's folder."""
         linker, finder = (Scorer.of(Weights(folder / f"{name}.safetensors")) for name in _SCORERS)
         values = json.loads((folder / "calibration.json").read_bytes())
         return cls(linker, finder, Weights(folder / "context.safetensors")["context"], **values)
 
     def save(self, folder: Path) -> None:
+        """Write the scorers and thresholds into a model's folder."""
         for name in _SCORERS:
             save_file(getattr(self, name).state_dict(), folder / f"{name}.safetensors")
         save_file({"context": self.context}, folder / "context.safetensors")

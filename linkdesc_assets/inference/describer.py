@@ -11,7 +11,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
 from linkdesc_assets.inference.articles import qid_of
 from linkdesc_assets.inference.comparing import SENSES_CONTEXT
-from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, EncodedSpans, LinkModel, chunks
+from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, EncodedSpans, LinkModel, chunks, plain_text
 from linkdesc_assets.inference.loader import Loader, Source
 from linkdesc_assets.inference.results import Article, Comparison, Described, Description, Sense, Word
 from linkdesc_assets.inference.senses import group
@@ -28,7 +28,8 @@ class Describer:
     """Describes, links, compares and groups spans. Every method takes many texts at once, which is much faster."""
 
     def __init__(self, link_model: LinkModel, source: Source | None = None) -> None:
-        self.link_model, self._source = link_model, source
+        self.link_model = link_model
+        self._source = source
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None, precision: str = "auto") -> Self:
@@ -94,17 +95,17 @@ class Describer:
     def _descriptions(self, queries: Iterable[Marked | str], language: str, words: int) -> Iterator[Description]:
         """Yield the description of each text with its spans, and of the mentions found in each bare text."""
         for chunk in chunks(queries):
-            results = [Description(text=one if isinstance(one, str) else one.text, mentions=[]) for one in chunk]
-            given = {index: one for index, one in enumerate(chunk) if isinstance(one, Marked)}
-            bare = {index: visible(one) for index, one in enumerate(chunk) if isinstance(one, str)}
-            possible = self.link_model.possible([one.text for one in bare.values()])
+            results = [Description(text=plain_text(query), mentions=[]) for query in chunk]
+            given = {index: query for index, query in enumerate(chunk) if isinstance(query, Marked)}
+            bare = {index: visible(query) for index, query in enumerate(chunk) if isinstance(query, str)}
+            possible = self.link_model.possible([query.text for query in bare.values()])
             for indices, texts in ((given.keys(), list(given.values())), (bare.keys(), possible)):
                 spans = [(index, span) for index, text in zip(indices, texts, strict=True) for span in text.spans]
                 if not spans:
                     continue
-                reading = self.link_model.read(texts, [language] * len(texts), contexts=False)
-                rows = self.link_model.found(texts, reading) if texts is possible else np.arange(len(spans))
-                for row, (best, article) in zip(rows, self._answers(reading.take(rows), words), strict=True):
+                encoded = self.link_model.read(texts, [language] * len(texts), contexts=False)
+                rows = self.link_model.found(texts, encoded) if texts is possible else np.arange(len(spans))
+                for row, (best, article) in zip(rows, self._answers(encoded.take(rows), words), strict=True):
                     index, span = spans[row]
                     start, end = bare[index].to_original(span) if index in bare else span
                     anchor = results[index]["text"][start:end]
@@ -126,7 +127,8 @@ class Describer:
 
         Each is a text with one [[marked]] span, or a tuple (text, start, end).
         """
-        (pairs, several), language = arguments.mention_pairs(first, second), self._hint(language)
+        pairs, several = arguments.mention_pairs(first, second)
+        language = self._hint(language)
         results = []
         for start in range(0, len(pairs), SPANS_AT_ONCE):
             mentions = [pair[side] for side in (0, 1) for pair in pairs[start : start + SPANS_AT_ONCE]]
@@ -141,7 +143,8 @@ class Describer:
         self, texts: Iterable[OneSpan], senses: int | None = None, *, language: str | None = "", words: int = 10
     ) -> list[Sense]:
         """Return the sense of each text's one span, among `senses` meanings or as many as the texts show."""
-        (mentions, _), language = arguments.mentions(texts), self._hint(language)
+        mentions, _ = arguments.mentions(texts)
+        language = self._hint(language)
         words = arguments.count(words, "words", 0)
         senses = None if senses is None else arguments.count(senses, "senses", 1)
         if not mentions:
@@ -150,50 +153,49 @@ class Describer:
             raise LinkdescError(f"cannot group {len(mentions):,} texts at once: the limit is {MOST_GROUPED:,}")
         if senses and senses > len(mentions):
             raise LinkdescError(f"cannot group {len(mentions)} texts into {senses} senses")
-        reading = self.read(mentions, language)
-        labels = self.group(reading, mentions, senses)
+        encoded = self.read(mentions, language)
+        labels = self.group(encoded, mentions, senses)
         totals = np.zeros((labels.max() + 1, len(self.link_model.vocabulary)), np.float32)
         for start in range(0, len(mentions), SPANS_AT_ONCE):
             rows = slice(start, start + SPANS_AT_ONCE)
-            totals += (labels[rows] == np.arange(len(totals))[:, None]) @ self.link_model.distributions(
-                reading.take(rows)
-            )
+            membership = labels[rows] == np.arange(len(totals))[:, None]
+            totals += membership @ self.link_model.distributions(encoded.take(rows))
         best = self._words(totals / totals.sum(1, keepdims=True), words)
         return [
             Sense(text=text, start=start, end=end, sense=label, words=best[label])
             for (text, start, end), label in zip(mentions, labels.tolist(), strict=True)
         ]
 
-    def group(self, reading: EncodedSpans, mentions: Sequence[Mention], senses: int | None) -> np.ndarray:
-        points, meanings = (
-            self.link_model.in_context(reading, SENSES_CONTEXT),
-            self.link_model.meanings(reading, mentions),
-        )
+    def group(self, encoded: EncodedSpans, mentions: Sequence[Mention], senses: int | None) -> np.ndarray:
+        """Return a sense number for each mention, counted from 0 in the order of first appearance."""
+        points = self.link_model.in_context(encoded, SENSES_CONTEXT)
+        meanings = self.link_model.meanings(encoded, mentions)
         return group(points, meanings, self.link_model.calibration.same_threshold, senses)
 
     def read(self, mentions: Sequence[Mention], language: str = "") -> EncodedSpans:
-        """A row for each mention. One that is given twice is read once."""
+        """Return the encoded mentions, a row for each. One that is given twice is encoded once."""
         distinct = {mention: row for row, mention in enumerate(dict.fromkeys(mentions))}
         texts = [Marked(text, [(start, end)]) for text, start, end in distinct]
-        reading = self.link_model.read(texts, [self._hint(language)] * len(texts))
-        return reading.take(np.array([distinct[mention] for mention in mentions]))
+        encoded = self.link_model.read(texts, [self._hint(language)] * len(texts))
+        return encoded.take(np.array([distinct[mention] for mention in mentions]))
 
     def _hint(self, language: str | None) -> str:
         return arguments.language_of(language, self.link_model.calibration.languages)
 
-    def _answers(self, reading: EncodedSpans, words: int) -> Iterator[tuple[list[Word], Article | None]]:
+    def _answers(self, encoded: EncodedSpans, words: int) -> Iterator[tuple[list[Word], Article | None]]:
+        """Yield each span's top words, and its article or None."""
         articles = self.link_model.articles
-        for start in range(0, len(reading.states), SPANS_AT_ONCE):
-            part = reading.take(slice(start, start + SPANS_AT_ONCE))
+        for start in range(0, len(encoded.states), SPANS_AT_ONCE):
+            part = encoded.take(slice(start, start + SPANS_AT_ONCE))
             links = self.link_model.links(part)
             best = self._words(self.link_model.distributions(part, links), words)
-            for own, place, chance, named in zip(
+            for top_words, index, probability, named in zip(
                 best, links.indices, links.probabilities.tolist(), links.named, strict=True
             ):
                 article = Article(
-                    title=articles.titles[place], qid=qid_of(articles.items[place]), score=round(chance, 4)
+                    title=articles.titles[index], qid=qid_of(articles.items[index]), score=round(probability, 4)
                 )
-                yield own, article if named else None
+                yield top_words, article if named else None
 
     def _words(self, distributions: np.ndarray, count: int) -> list[list[Word]]:
         return [

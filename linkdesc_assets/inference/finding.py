@@ -1,6 +1,7 @@
 """Finding mentions in a text with no marks: runs of words that are a known alias, kept when they read like a link."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -8,14 +9,24 @@ import regex
 from linkdesc_assets.inference.aliases import Aliases
 from linkdesc_assets.text.spans import UNSPACED, Marked
 
-MOST_WORDS = 6
+MOST_WORDS = 6  # in a mention
 # Scripts with no spaces are taken a character at a time.
 _WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[\w--[{UNSPACED}]]+", regex.V1)
 _BREAK = regex.compile(r"[;:!?()\[\]\"«»“”\n]")
 
 
+class SpanShape(NamedTuple):
+    """These are the finder's features that need no model, in the order of their columns."""
+
+    nested: bool  # in a longer possible mention
+    capitalized: bool
+    starts_text: bool
+    numeric: bool
+    several_words: bool
+
+
 def possible_mentions(texts: Sequence[str], aliases: Aliases) -> list[Marked]:
-    """Every run of words that has named one of the articles. They can overlap."""
+    """Return each text with a span for every run of words that has named an article. The spans can overlap."""
     found = []
     for text in texts:
         words = [word.span() for word in _WORD.finditer(text)]
@@ -31,25 +42,39 @@ def possible_mentions(texts: Sequence[str], aliases: Aliases) -> list[Marked]:
 
 
 def finder_features(
-    texts: Sequence[Marked], vectors: np.ndarray, evidence: np.ndarray, chances: np.ndarray
+    texts: Sequence[Marked], vectors: np.ndarray, evidence: np.ndarray, probabilities: np.ndarray
 ) -> np.ndarray:
-    """`evidence` and `chances` are the features and the probability of each span's best article."""
-    shapes = []
-    for text in texts:
-        longest = dict(text.spans)  # they are in order, so the last from each start is the longest
-        reach, last_start = 0, 0
-        for start, end in text.spans:
-            reach = max(reach, longest.get(last_start, 0)) if start != last_start else reach
-            anchor, last_start = text.text[start:end], start
-            inside = end <= reach or end < longest[start]
-            shapes.append([inside, anchor[0].isupper(), start == 0, anchor.isdigit(), " " in anchor])
-    flags = np.array(shapes, np.float32)
-    return np.hstack([vectors, evidence, flags, np.log(chances + 1e-3)[:, None], chances[:, None]], dtype=np.float32)
+    """Return a row of features for each span. Stored finders depend on the order of the columns.
+
+    `evidence` and `probabilities` are the features and the probability of each span's best article.
+    """
+    shapes = np.array([shape for text in texts for shape in _shapes(text)], np.float32)
+    log_probabilities = np.log(probabilities + 1e-3)
+    return np.hstack([vectors, evidence, shapes, log_probabilities[:, None], probabilities[:, None]], dtype=np.float32)
+
+
+def _shapes(text: Marked) -> Iterator[SpanShape]:
+    longest_end = dict(text.spans)  # they are in order, so the last from each start is the longest
+    covered_to = 0  # the furthest end of the spans that start earlier
+    last_start = 0
+    for start, end in text.spans:
+        if start != last_start:
+            covered_to = max(covered_to, longest_end.get(last_start, 0))
+            last_start = start
+        anchor = text.text[start:end]
+        yield SpanShape(
+            nested=end <= covered_to or end < longest_end[start],
+            capitalized=anchor[0].isupper(),
+            starts_text=start == 0,
+            numeric=anchor.isdigit(),
+            several_words=" " in anchor,
+        )
 
 
 def choose(texts: Sequence[Marked], scores: np.ndarray, threshold: float) -> np.ndarray:
-    """The places, among all the texts' spans, of those that pass the threshold and overlap no better one."""
-    chosen, first = [], 0
+    """Return the indices, among all the texts' spans, of those that pass the threshold and overlap no better one."""
+    chosen = []
+    first = 0
     for text in texts:
         taken = np.zeros(len(text.text), bool)
         for index in np.argsort(-scores[first : first + len(text.spans)], kind="stable"):

@@ -1,4 +1,4 @@
-"""Reading spans with a model: arrays in and arrays out, for the Describer, calibration and evaluation alike."""
+"""Running a model on spans: arrays in and arrays out, for the Describer, calibration and evaluation alike."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,28 +26,31 @@ from linkdesc_assets.text.spans import Marked, Mention
 Text = TypeVar("Text", bound=Marked | str)
 SPANS_AT_ONCE = 512
 CHARACTERS_AT_ONCE = 60_000
-ARTICLE_SHARE = 0.6  # of a description, that comes from the named article's own when the model is sure of it
+TEXT_OVERHEAD = 20  # characters that each text adds to a batch, so that a batch of tiny texts is bounded too
+ARTICLE_SHARE = 0.6  # of a span's description, that comes from its article's when the model is sure of the article
 
 
 class EncodedSpans(NamedTuple):
-    """A row for each span."""
+    """Each array has a row for each span."""
 
-    states: np.ndarray
-    vectors: np.ndarray
-    contexts: np.ndarray
+    states: np.ndarray  # pooled over the span's tokens
+    vectors: np.ndarray  # the states, standardized and of unit length
+    contexts: np.ndarray  # pooled over the span's window. It has no columns unless contexts were asked for
     candidates: np.ndarray  # rows of the articles, or -1
     evidence: np.ndarray  # the features of each candidate
 
     def take(self, rows: np.ndarray | slice) -> "EncodedSpans":
+        """Return the spans in these rows."""
         return EncodedSpans(*(part[rows] for part in self))
 
     @classmethod
     def join(cls, parts: Iterable["EncodedSpans"]) -> "EncodedSpans":
+        """Return the spans of all the parts, end to end."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Links(NamedTuple):
-    """For each span its best article, that one's probability and features, and whether it is sure enough to name."""
+    """Holds each span's best article, its probability and features, and whether it is likely enough to be named."""
 
     indices: np.ndarray
     probabilities: np.ndarray
@@ -55,14 +58,19 @@ class Links(NamedTuple):
     named: np.ndarray
 
 
+def plain_text(text: Marked | str) -> str:
+    """Return the text without its spans."""
+    return text if isinstance(text, str) else text.text
+
+
 def chunks(texts: Iterable[Text]) -> Iterator[list[Text]]:
     """Return the texts in lists that fill a batch."""
-    return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(text if isinstance(text, str) else text.text) + 20)
+    return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(plain_text(text)) + TEXT_OVERHEAD)
 
 
 @torch.inference_mode()
 def head_words(student: Student, states: np.ndarray) -> np.ndarray:
-    """The description head's distribution for each span."""
+    """Return the description head's distribution for each span."""
     return student.heads.logits(torch.from_numpy(states).to(student.device)).softmax(1).cpu().numpy()
 
 
@@ -70,28 +78,30 @@ def head_words(student: Student, states: np.ndarray) -> np.ndarray:
 def read(
     student: Student, articles: Articles, texts: Sequence[Marked], languages: Sequence[str], contexts: bool = True
 ) -> EncodedSpans:
-    """Encode the texts' spans, of which there must be one or more. Each text has a language, or "".
+    """Return the texts' spans, encoded. There must be one or more. Each text has a language, or "".
 
     Only comparing and grouping need `contexts`, which take the last layer through every token.
     """
     texts = [text.visible() for text in texts]
     anchors = [unicodedata.normalize("NFC", text.text[start:end]) for text in texts for start, end in text.spans]
     hints = [language for text, language in zip(texts, languages, strict=True) for _ in text.spans]
-    parts, done = [], 0
+    parts = []
+    done = 0
     for chunk in chunks(text for text in texts if text.spans):
-        for states, around in zip(
-            *(part.split(SPANS_AT_ONCE) for part in student(chunk, contexts=contexts)), strict=True
-        ):
-            own, vectors = slice(done, done := done + len(states)), student.heads.vectors(states)
+        pooled = student(chunk, contexts=contexts)
+        for states, context in zip(pooled.span.split(SPANS_AT_ONCE), pooled.context.split(SPANS_AT_ONCE), strict=True):
+            rows = slice(done, done + len(states))
+            done = rows.stop
+            vectors = student.heads.vectors(states)
             words = student.heads.logits(states).softmax(1).cpu().numpy()
-            found = find_candidates(articles, anchors[own], hints[own], vectors, words)
-            parts.append(EncodedSpans(states.cpu().numpy(), vectors.cpu().numpy(), around.cpu().numpy(), *found))
+            candidates = find_candidates(articles, anchors[rows], hints[rows], vectors, words)
+            parts.append(EncodedSpans(states.cpu().numpy(), vectors.cpu().numpy(), context.cpu().numpy(), *candidates))
     return EncodedSpans.join(parts)
 
 
 @dataclass
 class LinkModel:
-    """A whole model."""
+    """A whole model is a student, the articles that it links to, its calibration and its descriptions' vocabulary."""
 
     student: Student
     articles: Articles
@@ -100,61 +110,70 @@ class LinkModel:
 
     @classmethod
     def load(cls, folder: Path, device: str | None = None, precision: str = "auto") -> Self:
-        precision = pick_precision(precision, place := pick_device(device))
+        """Return the model in a folder, ready to run on the device."""
+        torch_device = pick_device(device)
+        precision = pick_precision(precision, torch_device)
         return cls(
-            Student.load(folder, place, precision),
-            Articles.load(folder, place, precision),
+            Student.load(folder, torch_device, precision),
+            Articles.load(folder, torch_device, precision),
             Calibration.load(folder),
             pq.read_table(folder / "vocabulary.parquet"),
         )
 
     @cached_property
     def wording(self) -> Wording:
+        """Return the mapping from the vocabulary's tokens to the words that are shown."""
         return Wording(self.vocabulary)
 
     def save(self, folder: Path) -> None:
-        """All but the student, which is saved as its training ends."""
+        """Write all but the student, which is saved as its training ends."""
         self.articles.save(folder)
         self.calibration.save(folder)
         pq.write_table(self.vocabulary, folder / "vocabulary.parquet")
 
     def read(self, texts: Sequence[Marked], languages: Sequence[str], contexts: bool = True) -> EncodedSpans:
+        """Return the texts' spans, encoded by the function `read` with this model's student and articles."""
         return read(self.student, self.articles, texts, languages, contexts)
 
-    def links(self, reading: EncodedSpans) -> Links:
-        chances = link_logits(self.calibration.linker(reading.evidence), reading.candidates).softmax(1)[:, :-1].numpy()
-        best = np.arange(len(chances)), chances.argmax(1)
-        named = chances[best] >= self.calibration.link_threshold
-        return Links(reading.candidates[best], chances[best], reading.evidence[best], named)
+    def links(self, encoded: EncodedSpans) -> Links:
+        """Return the best candidate of each span."""
+        logits = link_logits(self.calibration.linker(encoded.evidence), encoded.candidates)
+        probabilities = logits.softmax(1)[:, :-1].numpy()  # the last column is for naming no article
+        best = np.arange(len(probabilities)), probabilities.argmax(1)
+        named = probabilities[best] >= self.calibration.link_threshold
+        return Links(encoded.candidates[best], probabilities[best], encoded.evidence[best], named)
 
-    def distributions(self, reading: EncodedSpans, links: Links | None = None) -> np.ndarray:
-        """Each span's description: what the head makes of it, blended with that of the article it names."""
-        links, words = links or self.links(reading), head_words(self.student, reading.states)
+    def distributions(self, encoded: EncodedSpans, links: Links | None = None) -> np.ndarray:
+        """Return each span's description: the head's distribution, blended with that of the article it names."""
+        links = links or self.links(encoded)
+        words = head_words(self.student, encoded.states)
         share = (ARTICLE_SHARE * links.probabilities * links.named)[:, None]
         words *= 1 - share
         known = self.articles.described(links.indices)
         np.add.at(words, (np.arange(len(words))[:, None], known.indices), share * known.probabilities)
         return words
 
-    def meanings(self, reading: EncodedSpans, mentions: Sequence[Mention]) -> Meanings:
-        return Meanings.of(self.in_context(reading, COMPARE_CONTEXT), [mention.anchor for mention in mentions])
+    def meanings(self, encoded: EncodedSpans, mentions: Sequence[Mention]) -> Meanings:
+        """Return the mentions in the form in which they are compared."""
+        return Meanings.of(self.in_context(encoded, COMPARE_CONTEXT), [mention.anchor for mention in mentions])
 
-    def in_context(self, reading: EncodedSpans, context_weight: float) -> np.ndarray:
-        """Unit vectors of each span and, with this weight, its surroundings."""
+    def in_context(self, encoded: EncodedSpans, context_weight: float) -> np.ndarray:
+        """Return a unit vector for each span, joined with its surroundings at this weight."""
         mean, deviation = self.calibration.context.numpy()
-        contexts = (reading.contexts - mean) / deviation
+        contexts = (encoded.contexts - mean) / deviation
         contexts *= context_weight / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)
-        return np.hstack([reading.vectors, contexts]) / (1 + context_weight**2) ** 0.5
+        return np.hstack([encoded.vectors, contexts]) / (1 + context_weight**2) ** 0.5
 
     def possible(self, texts: Sequence[str]) -> list[Marked]:
+        """Return each text with a span for every possible mention."""
         return possible_mentions(texts, self.articles.aliases)
 
-    def finder_scores(self, possible: Sequence[Marked], reading: EncodedSpans) -> np.ndarray:
-        """How much each possible mention reads like a link. One that names no article scores 0."""
-        links = self.links(reading)
-        features = finder_features(possible, reading.vectors, links.evidence, links.probabilities)
+    def finder_scores(self, possible: Sequence[Marked], encoded: EncodedSpans) -> np.ndarray:
+        """Return how much each possible mention reads like a link. One that names no article scores 0."""
+        links = self.links(encoded)
+        features = finder_features(possible, encoded.vectors, links.evidence, links.probabilities)
         return self.calibration.finder(features).sigmoid().numpy() * links.named
 
-    def found(self, possible: Sequence[Marked], reading: EncodedSpans) -> np.ndarray:
-        """The rows of the reading that are mentions."""
-        return choose(possible, self.finder_scores(possible, reading), self.calibration.find_threshold)
+    def found(self, possible: Sequence[Marked], encoded: EncodedSpans) -> np.ndarray:
+        """Return the rows of the possible mentions that the finder keeps."""
+        return choose(possible, self.finder_scores(possible, encoded), self.calibration.find_threshold)

@@ -18,7 +18,7 @@ MODELS_KEPT = 4  # of one kind, that a worker holds between its tasks
 
 
 class Source(NamedTuple):
-    """What a pickle holds in place of a model."""
+    """A pickle holds this in place of a model."""
 
     folder: str
     digest: str
@@ -30,7 +30,9 @@ class Loader(Generic[T]):
     """Loads one kind of model, which is known by a file that its folder holds."""
 
     def __init__(self, kind: str, holding: str, read: Callable[[Path, str | None, str], T]) -> None:
-        self.kind, self.holding, self.read = kind, holding, read
+        self.kind = kind
+        self.holding = holding
+        self.read = read
         self._in_memory = WeakValueDictionary[Source, Any]()  # a forked worker inherits these
         self._reload = lru_cache(MODELS_KEPT)(self._load_same)
 

@@ -4,17 +4,23 @@ from typing import TypedDict
 
 
 class Word(TypedDict):
+    """A description's words have weights that sum to 1."""
+
     word: str
     weight: float
 
 
 class Article(TypedDict):
+    """An English article's `score` is the probability that the span names it."""
+
     title: str
     qid: str | None
     score: float
 
 
 class Described(TypedDict):
+    """A span has its offsets, its description, and its article if the model names one."""
+
     start: int
     end: int
     text: str
@@ -23,16 +29,22 @@ class Described(TypedDict):
 
 
 class Description(TypedDict):
+    """A text comes back with its described spans."""
+
     text: str
     mentions: list[Described]
 
 
 class Comparison(TypedDict):
+    """Two spans mean the `same` when their similarity reaches the model's threshold."""
+
     similarity: float
     same: bool
 
 
 class Sense(TypedDict):
+    """A text's span has the number of its sense, and the words that describe that sense."""
+
     text: str
     start: int
     end: int

@@ -1,4 +1,4 @@
-"""A small network that turns a few features into a logit. Linking, finding mentions and comparing each have one."""
+"""A small network that turns a few features into a logit. Linking and finding mentions each have one."""
 
 from collections.abc import Callable, Mapping
 from typing import Self
@@ -7,9 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+STEPS = 1500
+BATCH_SIZE = 256
+LEARNING_RATE = 0.01
+
 
 class Scorer(nn.Module):
-    """Linear, plus one hidden layer unless `hidden` is 0."""
+    """Adds a linear function of the standardized features to one hidden layer, which is absent if `hidden` is 0."""
 
     mean: Tensor
     scale: Tensor
@@ -27,11 +31,13 @@ class Scorer(nn.Module):
         self.outer = nn.Parameter(torch.zeros(hidden))
 
     def forward(self, features: np.ndarray) -> Tensor:
+        """Return a logit for each vector of features along the last axis."""
         inputs = (torch.from_numpy(features).float() - self.mean) / self.scale
         return inputs @ self.linear + self.bias + nn.functional.gelu(inputs @ self.inner + self.inner_bias) @ self.outer
 
     @classmethod
     def of(cls, weights: Mapping[str, Tensor]) -> Self:
+        """Return the scorer that has these saved weights."""
         scorer = cls(*weights["inner"].shape)
         scorer.load_state_dict(dict(weights))
         return scorer.requires_grad_(False)
@@ -40,17 +46,17 @@ class Scorer(nn.Module):
     def fit(
         cls, features: np.ndarray, loss: Callable[[Tensor, np.ndarray], Tensor], *, hidden: int, decay: float = 0.05
     ) -> Self:
-        """Minimize `loss(scores, rows)` over random batches of the features' rows."""
-        scorer, steps = cls(features.shape[-1], hidden), 1500
+        """Return a scorer that minimizes `loss(scores, rows)` over random batches of the features' rows."""
+        scorer = cls(features.shape[-1], hidden)
         flat = torch.from_numpy(features).float().flatten(0, -2)
-        spread = flat.std(0, correction=0)
-        scorer.mean, scorer.scale = flat.mean(0), spread.where(spread > 1e-6, 1.0)
+        deviation = flat.std(0, correction=0)
+        scorer.mean, scorer.scale = flat.mean(0), deviation.where(deviation > 1e-6, 1.0)
         weights = [scorer.linear, scorer.inner, scorer.outer]
         groups: list[dict] = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]
-        optimizer = torch.optim.AdamW(groups, lr=0.01, weight_decay=0)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, steps)
+        optimizer = torch.optim.AdamW(groups, lr=LEARNING_RATE, weight_decay=0)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, start_factor=1, end_factor=0.01, total_iters=STEPS)
         with torch.enable_grad():
-            for rows in np.random.default_rng(0).integers(len(features), size=(steps, 256)):
+            for rows in np.random.default_rng(0).integers(len(features), size=(STEPS, BATCH_SIZE)):
                 optimizer.zero_grad()
                 loss(scorer(features[rows]), rows).backward()
                 optimizer.step()

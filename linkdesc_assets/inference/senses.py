@@ -5,20 +5,21 @@ from scipy.cluster.hierarchy import cut_tree, fcluster, linkage
 
 from linkdesc_assets.inference.comparing import Meanings
 
-FEW = 12  # under this, mentions are too few to show a structure of their own
+LEAST_FOR_SPECTRAL = 12  # fewer mentions show no structure, and are grouped by their similarities alone
 MOST_CLUSTERED = 1500  # of more, a sample is clustered, and the rest join the nearest sense
 MOST_SENSES = 10  # that are tried when the number is not given
-ONE_SENSE_MARGIN = 0.1
+ONE_SENSE_MARGIN = 0.1  # senses that are all this much more alike than the threshold are one
+K_MEANS_ROUNDS = 10
 
 
 def group(points: np.ndarray, meanings: Meanings, threshold: float, senses: int | None) -> np.ndarray:
-    """A sense number for each of the unit vectors `points`, counted from 0 in the order of first appearance.
+    """Return a sense number for each of the unit vectors `points`, counted from 0 in the order of first appearance.
 
     `meanings` and `threshold` are those of `compare`. They group a few mentions, and tell when many have one sense.
     """
     if len(points) < 2 or senses == 1:
         labels = np.zeros(len(points), int)
-    elif len(points) < FEW:
+    elif len(points) < LEAST_FOR_SPECTRAL:
         tree = linkage(1 - meanings.matrix(np.arange(len(points)))[np.triu_indices(len(points), 1)], "average")
         labels = cut_tree(tree, senses).ravel() if senses else fcluster(tree, 1 - threshold, "distance")
     else:
@@ -36,17 +37,17 @@ def group(points: np.ndarray, meanings: Meanings, threshold: float, senses: int 
 
 
 def _spectral(points: np.ndarray, senses: int | None) -> np.ndarray:
-    """Spectral clustering. With no number of senses, the one with the best silhouette."""
+    """Return the labels from spectral clustering. With no number of senses, take the one with the best silhouette."""
     cosines = points @ points.T
     affinity = cosines.clip(min=0) ** 2 + 1e-6
     np.fill_diagonal(affinity, 0)
     scale = affinity.sum(1) ** -0.5
-    _, axes = np.linalg.eigh(affinity * scale * scale[:, None])
+    _, eigenvectors = np.linalg.eigh(affinity * scale * scale[:, None])
 
     def split(count: int) -> np.ndarray:
-        embedded = _unit(axes[:, -count:])
+        embedded = _unit(eigenvectors[:, -count:])
         labels = cut_tree(linkage(embedded, "ward"), count).ravel()
-        for _ in range(10):  # k-means, unless it would empty a sense
+        for _ in range(K_MEANS_ROUNDS):  # a round is dropped if it would empty a sense
             centres = _centres(embedded, labels)
             moved = (embedded @ centres.T - (centres**2).sum(1) / 2).argmax(1)
             labels = moved if len(set(moved)) == count else labels
@@ -59,6 +60,7 @@ def _spectral(points: np.ndarray, senses: int | None) -> np.ndarray:
 
 
 def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
+    """Return the mean silhouette coefficient of the points."""
     members = np.eye(labels.max() + 1, dtype=bool)[labels]
     totals, sizes = distances @ members, members.sum(0)
     inside = totals[members] / np.maximum(sizes[labels] - 1, 1)
@@ -68,7 +70,7 @@ def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
 
 
 def _least_alike(similarities: np.ndarray, labels: np.ndarray) -> float:
-    """The lowest mean similarity between the members of two senses."""
+    """Return the lowest mean similarity between the members of two senses."""
     means = _centres(_centres(similarities, labels).T, labels)
     return float(means[np.triu_indices(len(means), 1)].min())
 

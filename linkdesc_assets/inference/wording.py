@@ -8,6 +8,8 @@ from linkdesc_assets.errors import LinkdescError
 
 
 class Wording:
+    """Merges the tokens that spell one word, and picks the words to show."""
+
     def __init__(self, vocabulary: pa.Table) -> None:
         words = vocabulary["word"].combine_chunks().dictionary_encode()
         self.words: list[str] = words.dictionary.to_pylist()
@@ -17,7 +19,7 @@ class Wording:
         self._background = self._merge @ vocabulary["background"].to_numpy()
 
     def top(self, distributions: np.ndarray, count: int) -> list[list[tuple[str, float]]]:
-        """For each distribution its best words, with weights that sum to 1.
+        """Return each distribution's best words, with weights that sum to 1.
 
         A word's score is p·log(p / background), so that words which fit everything sink.
         """
@@ -33,18 +35,19 @@ class Wording:
 
 
 def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's highest scores, highest first."""
+    """Return the columns of each row's highest scores, highest first."""
     count = min(count, scores.shape[1])
     best = np.argpartition(-scores, count - 1)[:, :count]
     return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1), kind="stable"), 1)
 
 
 def without_generic(vocabulary: pa.Table, count: int, mass: float) -> pa.Table:
-    """The vocabulary, showing no word of its `count` commonest tokens, nor of those that make up the share `mass`."""
-    background, words = vocabulary["background"].to_numpy(), vocabulary["word"].to_pylist()
+    """Return the vocabulary with no word for its commonest tokens: `count` of them, or the share `mass` if more."""
+    background = vocabulary["background"].to_numpy()
+    words = vocabulary["word"].to_pylist()
     order = np.argsort(-background, kind="stable")
-    before = np.cumsum(background[order]) - background[order]
-    generic = {words[token] for token in order[: max(count, np.count_nonzero(before < mass))]}
+    mass_before = np.cumsum(background[order]) - background[order]
+    generic = {words[token] for token in order[: max(count, np.count_nonzero(mass_before < mass))]}
     if (count or mass) and not set(words) - generic - {None}:
         raise LinkdescError(f"drop_common and drop_mass leave no word of the {len(words):,} tokens: lower them")
     shown = pa.array([None if word in generic else word for word in words], pa.string())

@@ -74,47 +74,49 @@ def cpu_has(instructions: str) -> bool:
 
 
 def pick_precision(precision: str, device: torch.device, *, training: bool = False) -> str:
-    """For "auto": bf16 where the hardware has instructions for it, else int8 where it has, else fp32.
+    """Return the precision to compute in. For "auto" that is the first of bf16, int8 and fp32 that the hardware has.
 
-    Emulated, either is slower than fp32. Nothing trains in int8.
+    Emulated, bf16 and int8 are slower than fp32. Nothing trains in int8.
     """
     if precision not in ("auto", "bf16", "int8", "fp32"):
         raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16, int8 and fp32")
-    int8 = device.type == "cpu" and (cpu_has("avx512_vnni") or cpu_has("avx_vnni"))
-    if precision == "int8" and not int8:
+    has_int8 = device.type == "cpu" and (cpu_has("avx512_vnni") or cpu_has("avx_vnni"))
+    if precision == "int8" and not has_int8:
         raise LinkdescError("the precision int8 needs a CPU with VNNI instructions, and is not for a GPU")
     if precision != "auto":
         return precision
-    on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    on_cpu = device.type == "cpu" and (cpu_has("avx512_bf16") or cpu_has("amx_bf16"))
-    return "bf16" if on_gpu or on_cpu else "int8" if int8 and not training else "fp32"
+    gpu_has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    cpu_has_bf16 = device.type == "cpu" and (cpu_has("avx512_bf16") or cpu_has("amx_bf16"))
+    if gpu_has_bf16 or cpu_has_bf16:
+        return "bf16"
+    return "int8" if has_int8 and not training else "fp32"
 
 
 def dtype_of(precision: str) -> torch.dtype:
-    """Of states and weights. With int8, only the products are in integers."""
+    """Return the dtype of activations and weights. With int8, only the products are in integers."""
     return torch.bfloat16 if precision == "bf16" else torch.float32
 
 
 def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Copy to the device without waiting for the work that it has queued."""
+    """Return a copy on the device, without waiting for the work that it has queued."""
     tensor = torch.from_numpy(values)
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def split(items: Sequence[T], pieces: int) -> list[Sequence[T]]:
-    """At most `pieces` runs of the items, about as long as each other, and none empty."""
+    """Return at most `pieces` runs of the items, about as long as each other, and none empty."""
     pieces = min(pieces, len(items))
     return [items[len(items) * piece // pieces : len(items) * (piece + 1) // pieces] for piece in range(pieces)]
 
 
 class OomBatchSplitter:
-    """Work that is done in twice as many pieces, from then on, each time that the GPU's memory runs out."""
+    """Does work in twice as many pieces, from then on, each time that the GPU's memory runs out."""
 
     def __init__(self) -> None:
         self.pieces = 1
 
     def fit(self, work: Callable[[int], T], items: int) -> T:
-        """`work(pieces)`, on so many items."""
+        """Return `work(pieces)`, in as many pieces as memory requires. `items` is the most that there can be."""
         while True:
             try:
                 return work(self.pieces)

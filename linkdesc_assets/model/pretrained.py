@@ -18,11 +18,14 @@ _UNREAD = re.compile(r"(^|\.)(pooler|decoder\.(layers|embed_positions|layernorm_
 
 @dataclass(frozen=True)
 class Pretrained:
+    """A model on disk has a revision: its commit on the hub, or a digest of a local folder's files."""
+
     folder: Path
     revision: str
 
     @property
     def vocabulary_size(self) -> int:
+        """Return the number of tokens that the model has embeddings for."""
         return json.loads((self.folder / "config.json").read_bytes())["vocab_size"]
 
 
@@ -79,7 +82,8 @@ def _has_weights(folder: Path) -> bool:
 
 def load_masked_lm(model: Pretrained, *, whole_head: bool = False) -> tuple[Any, Any]:
     """Return the masked language model in fp32, and its tokenizer. A head that is to be trained may start random."""
-    transformers, (config, tokenizer) = _quiet_transformers(), _load_config_and_tokenizer(model.folder)
+    transformers = _quiet_transformers()
+    config, tokenizer = _load_config_and_tokenizer(model.folder)
     if type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
         raise LinkdescError(f"a {config.model_type} model is no masked language model")
     if config.is_encoder_decoder:
@@ -102,10 +106,11 @@ def load_body(folder: Path) -> Any:
 
 
 def _load_config_and_tokenizer(folder: Path) -> tuple[Any, Any]:
-    ModelFiles(folder)
+    ModelFiles(folder)  # refuses a folder that is not whole
     transformers = _quiet_transformers()
-    config, tokenizer = _load(transformers.AutoConfig, folder), _load(transformers.AutoTokenizer, folder)
-    unused = sum(number >= config.vocab_size for number in set(tokenizer.all_special_ids))
+    config = _load(transformers.AutoConfig, folder)
+    tokenizer = _load(transformers.AutoTokenizer, folder)
+    unused = sum(token_id >= config.vocab_size for token_id in set(tokenizer.all_special_ids))
     check_token_count(folder, len(tokenizer), config.vocab_size, unused)
     return config, tokenizer
 
@@ -138,7 +143,7 @@ def _quiet_transformers() -> Any:
 
 
 def head_parts(network: Any) -> tuple[Any, Any, Any]:
-    """The head's dense layer, layer norm and vocabulary projection. Only BERT's kind has the first two."""
+    """Return the head's dense layer, layer norm and vocabulary projection. Only BERT's kind has the first two."""
     from torch import nn
 
     decoder = network.get_output_embeddings()

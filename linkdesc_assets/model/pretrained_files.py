@@ -48,10 +48,11 @@ def check_token_count(folder: Path, tokens: int, rows: int, unused: int = 0) -> 
 
 
 class ModelFiles:
-    """A folder with a config, whole weights, and a tokenizer that fits them. Any other is refused."""
+    """Opens a folder with a config, whole weights, and a tokenizer that fits them, and refuses any other."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.config = folder, _read_json(folder / "config.json")
+        self.folder = folder
+        self.config = _read_json(folder / "config.json")
         if not (isinstance(self.config.get("model_type"), str) and isinstance(self.config.get("vocab_size"), int)):
             raise unfit(folder, "has no model_type and vocab_size in its config.json")
         self.shapes = {name: shape for file in weight_files(folder) for name, shape in _read_shapes(file).items()}
@@ -67,6 +68,7 @@ class ModelFiles:
         self.tokenizer = self._read_tokenizer()
 
     def require_tokenizer_json(self) -> None:
+        """Refuse a model whose tokenizer only transformers can load."""
         if not self.tokenizer:
             raise unfit(self.folder, "has no tokenizer.json: transformers' save_pretrained writes one")
 
@@ -83,6 +85,7 @@ class ModelFiles:
             raise unfit(self.folder, f"is a {self.config['model_type']} model, and no masked language model")
 
     def require_teacher(self) -> None:
+        """Refuse a model that is not an encoder with a masked-language-model head and a tokenizer.json."""
         if self.config.get("is_encoder_decoder"):
             kind = self.config["model_type"]
             raise unfit(self.folder, f"is a {kind} model, which cannot teach: use one of BERT's or RoBERTa's kind")
@@ -106,10 +109,11 @@ class ModelFiles:
 
     def _read_tokenizer(self) -> Tokenizer | None:
         """Return the one in tokenizer.json. Loading checks the fit of a SentencePiece model."""
-        size, lines, table = self.config["vocab_size"], self.folder / "vocab.txt", self.folder / "vocab.json"
+        size = self.config["vocab_size"]
+        vocab_txt, vocab_json = self.folder / "vocab.txt", self.folder / "vocab.json"
         if not (file := self.folder / "tokenizer.json").exists():
-            if lines.exists() or table.exists():
-                tokens = len(lines.read_bytes().splitlines() if lines.exists() else _read_json(table))
+            if vocab_txt.exists() or vocab_json.exists():
+                tokens = len(vocab_txt.read_bytes().splitlines() if vocab_txt.exists() else _read_json(vocab_json))
                 check_token_count(self.folder, tokens, size)
             return None
         try:
@@ -127,8 +131,8 @@ class ModelFiles:
         if not (mask and self.tokenizer):
             return bool(mask)
         names = mask if isinstance(mask, list) else [mask.get("content") if isinstance(mask, dict) else mask]
-        numbers = [self.tokenizer.token_to_id(str(name)) for name in names]
-        return any(number is not None and number < self.config["vocab_size"] for number in numbers)
+        token_ids = [self.tokenizer.token_to_id(str(name)) for name in names]
+        return any(token_id is not None and token_id < self.config["vocab_size"] for token_id in token_ids)
 
 
 def _read_json(file: Path) -> dict[str, Any]:

@@ -19,16 +19,19 @@ from linkdesc_assets.model.pretrained import Pretrained, head_parts, load_masked
 from linkdesc_assets.model.tokens import Tokens, TokenSpan
 from linkdesc_assets.text.spans import Marked
 
+# A pretrained head's weights are scaled by this: it starts out sure of the span's token, which is not its description.
+HEAD_DAMPING = 0.25
+
 
 class Pooled(NamedTuple):
-    """For each span: its pooled state, and if asked for the mean state of all the tokens that were read with it."""
+    """Holds each span's pooled state, and if asked for the mean state of all the tokens in its window."""
 
     span: Tensor
     context: Tensor
 
 
 class Heads(nn.Module):
-    """A `linear` head gives a span the mean of its tokens' logits."""
+    """Maps pooled states to descriptions and vectors. A `linear` head gives a span the mean of its tokens' logits."""
 
     def __init__(self, width: int, vocabulary: int, linear: bool) -> None:
         super().__init__()
@@ -40,21 +43,25 @@ class Heads(nn.Module):
         self.standardize = nn.BatchNorm1d(width, affine=False, momentum=0.05)
 
     def logits(self, states: Tensor) -> Tensor:
+        """Return each state's logits over the descriptions' vocabulary."""
         return self.decoder(states if self.linear else self.norm(functional.gelu(self.dense(states))))
 
     def vectors(self, states: Tensor) -> Tensor:
+        """Return a unit vector for each state."""
         return functional.normalize(self.standardize(states))
 
 
 class Student:
+    """Encodes texts and pools their spans, for its heads to describe."""
+
     def __init__(self, encoder: Encoder, tokenizer: Tokenizer, heads: Heads, pooling: str) -> None:
         self.encoder, self.heads, self.pooling = encoder, heads, pooling
         self.tokens = Tokens(tokenizer, encoder.limit)
-        self.shrinking = OomBatchSplitter()
+        self.splitter = OomBatchSplitter()
 
     @classmethod
     def start(cls, backbone: Pretrained, tokens: Sequence[str], background: np.ndarray, pooling: str = "mean") -> Self:
-        """An untrained student. Its head is the backbone's own, cut down to the descriptions' `tokens`."""
+        """Return an untrained student. Its head is the backbone's, cut down to the descriptions' `tokens`."""
         network, tokenizer = load_masked_lm(backbone)
         dense, norm, decoder = head_parts(network)
         width = network.config.hidden_size
@@ -69,13 +76,13 @@ class Student:
         ]
         with torch.no_grad():
             weight = torch.stack([decoder.weight[row or [0]].mean(0) for row in rows])
-            # Damped, since the head starts out sure of the span's own token, which is not its description.
-            heads.decoder.weight[:] = (weight - weight.mean(0)) * 0.25 if fits else 0
+            heads.decoder.weight[:] = (weight - weight.mean(0)) * HEAD_DAMPING if fits else 0
             heads.decoder.bias.copy_(torch.tensor(background).log())
         return cls(encoder_of(network.base_model), composing(tokenizer), heads, pooling)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str) -> Self:
+        """Return the student in a model's folder, ready for inference on the device."""
         file = Weights(folder / "heads.safetensors")
         weights = dict(file)
         vocabulary, width = weights["decoder.weight"].shape
@@ -86,34 +93,40 @@ class Student:
         return student.place(device, precision)
 
     def place(self, device: torch.device, precision: str) -> Self:
-        """Get ready to read."""
+        """Return the student, ready for inference on the device."""
         self.encoder.place(device, precision)
         self.heads.to(device).requires_grad_(False).eval()
         return self
 
     def save(self, folder: Path) -> None:
+        """Write the encoder, the tokenizer and the heads into a model's folder."""
         save_encoder(self.encoder, self.tokens.tokenizer, folder)
         save_file(self.heads.state_dict(), folder / "heads.safetensors", {"pooling": self.pooling})
 
     @property
     def device(self) -> torch.device:
+        """Return the device that holds the weights."""
         return self.heads.decoder.weight.device
 
     def run_of(self, span: TokenSpan) -> range:
-        """The tokens that stand for a span."""
+        """Return the positions of the tokens that are pooled for a span."""
         return range(span.first, span.first + 1 if self.pooling == "first" else span.last)
 
     def __call__(self, texts: Sequence[Marked], layers: Sequence[int] = (), *, contexts: bool = False) -> Pooled:
-        """Pool every span of the texts, in order: from the last layer, or from each of `layers` side by side."""
-        requests, rows, done = [], [], 0
+        """Return the texts' spans in order, pooled from the last layer, or from each of `layers` side by side."""
+        requests = []
+        rows = []  # each span's number, and the rows of its mean and its context's among all the runs
+        done = 0
         for ids, spans in self.tokens.windows(texts):
-            runs = [*map(self.run_of, spans), *[range(1, len(ids) - 1)] * contexts]
+            runs = list(map(self.run_of, spans))
+            if contexts:
+                runs.append(range(1, len(ids) - 1))  # all but the opening and closing tokens
             requests.append(Request(ids, runs))
-            rows += [(span.number, done + number, done + len(runs) - 1) for number, span in enumerate(spans)]
+            rows += [(span.number, done + index, done + len(runs) - 1) for index, span in enumerate(spans)]
             done += len(runs)
-        means = self.shrinking.fit(
+        means = self.splitter.fit(
             lambda pieces: torch.cat([self.encoder.means(part, layers) for part in split(requests, pieces)]),
             len(requests),
         )
-        _, own, around = send(np.array(sorted(rows)), self.device).T
-        return Pooled(means[own], means[around] if contexts else means.new_zeros(len(own), 0))
+        _, span_rows, context_rows = send(np.array(sorted(rows)), self.device).T
+        return Pooled(means[span_rows], means[context_rows] if contexts else means.new_zeros(len(span_rows), 0))

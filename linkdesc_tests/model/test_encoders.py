@@ -77,7 +77,7 @@ def test_gradients_are_those_of_transformers():
     (alone(body)[[1, 9]] @ weights).sum().backward()
     theirs = body.encoder.layer[1].attention.self
     expected = torch.cat([own.weight.grad for own in (theirs.query, theirs.key, theirs.value)])
-    torch.testing.assert_close(encoder.layers[1].mixing.weight.grad, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(encoder.layers[1].qkv.weight.grad, expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("kind", ["xlm-roberta", "distilbert"])

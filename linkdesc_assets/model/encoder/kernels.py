@@ -11,8 +11,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from linkdesc_assets.model.hardware import cpu_has
 
 OUTLIERS = 14  # input channels that stay in fp32: a few of an encoder's dwarf the rest, and would take all 8 bits
-SMOOTHING = 0.3  # the power of its spread by which each other channel is divided
+SMOOTHING = 0.3  # the power of its standard deviation by which each other channel is divided
 WIDEST_PLAIN = 256  # tokens in a row, up to which plain products beat the CPU's fused attention in bf16
+TYPICAL_ROWS = 1024  # of an input: oneDNN lays weights out for this size
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 # oneDNN keeps a kernel for each shape of batch, and shapes seldom recur: its 1,024 would take half a gigabyte.
@@ -21,6 +22,8 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 class Dense(nn.Module):
+    """A linear layer, with an optional GELU, can be packed or quantized once its weights are fixed."""
+
     def __init__(self, weight: Tensor, bias: Tensor, gelu: bool = False) -> None:
         super().__init__()
         self.weight, self.bias, self.gelu = weight, bias, gelu
@@ -28,11 +31,12 @@ class Dense(nn.Module):
         self._int8: Int8 | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Return the layer's output for each row."""
         if not len(inputs) and not len(self.weight):
             return inputs.new_empty(0, len(self.bias))
         if self._packed is not None and len(inputs):
-            after: tuple = ("gelu", [], "none") if self.gelu else ("none", [], "")
-            return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *after)
+            post_op: tuple = ("gelu", [], "none") if self.gelu else ("none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *post_op)
         outputs = (
             self._int8(inputs) if self._int8 and len(inputs) else functional.linear(inputs, self.weight, self.bias)
         )
@@ -45,7 +49,7 @@ class Dense(nn.Module):
         """
         instructions = "avx512_bf16" if self.weight.dtype == torch.bfloat16 else "avx2"
         if self.weight.is_cpu and cpu_has(instructions):
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, TYPICAL_ROWS)
             self._keep_weight(keep)
 
     def quantize(self, sample: Tensor, keep: bool = True) -> None:
@@ -59,44 +63,46 @@ class Dense(nn.Module):
 
 
 class Int8:
-    """Each row of the input has a range of its own, so that its result does not depend on the rest of its batch."""
+    """Multiplies in int8. Each input row has its own range, so its result does not depend on the rest of its batch."""
 
     def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
-        mean, spread = sample.mean(0), sample.std(0)
+        mean, deviation = sample.mean(0), sample.std(0)
         self.outliers = (sample - mean).abs().amax(0).topk(min(OUTLIERS, len(mean) // 2)).indices
-        self.factor = (spread + spread.mean()) ** -SMOOTHING
+        self.factor = (deviation + deviation.mean()) ** -SMOOTHING
         self.shift = -mean * self.factor
-        bias, weight = bias + weight @ mean, weight / self.factor
-        outside = weight[:, self.outliers].T
-        self.steps = weight.index_fill_(1, self.outliers, 0).abs().amax(1).clamp(min=1e-12) / 127
-        whole = weight.div_(self.steps[:, None]).round_()
-        self.rest = torch.vstack([whole.sum(1) * self.steps, bias, outside])
-        self.packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), [1024, len(mean)])
-        self.zeros = torch.zeros(len(whole), dtype=torch.long)
+        bias = bias + weight @ mean
+        weight = weight / self.factor
+        outlier_weights = weight[:, self.outliers].T
+        self.scales = weight.index_fill_(1, self.outliers, 0).abs().amax(1).clamp(min=1e-12) / 127
+        quantized = weight.div_(self.scales[:, None]).round_()
+        # These multiply an input row's minimum, a one, and its outlier channels.
+        self.fp32_weights = torch.vstack([quantized.sum(1) * self.scales, bias, outlier_weights])
+        self.packed = torch.ops.onednn.qlinear_prepack(quantized.to(torch.int8), [TYPICAL_ROWS, len(mean)])
+        self.zero_points = torch.zeros(len(quantized), dtype=torch.long)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         inputs = torch.addcmul(self.shift, inputs, self.factor)
-        outside = inputs[:, self.outliers]
+        outlier_inputs = inputs[:, self.outliers]
         low = inputs.index_fill_(1, self.outliers, 0).amin(1, keepdim=True)
-        step = (inputs.amax(1, keepdim=True) - low).clamp(min=1e-12) / 255
-        whole = inputs.div_(step).add_(0.5 - low / step).to(torch.uint8)
+        scale = (inputs.amax(1, keepdim=True) - low).clamp(min=1e-12) / 255
+        quantized = inputs.div_(scale).add_(0.5 - low / scale).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, 0, self.packed, self.steps, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            quantized, 1.0, 0, self.packed, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return products.mul_(step).addmm_(torch.hstack([low, torch.ones_like(low), outside]), self.rest)
+        return products.mul_(scale).addmm_(torch.hstack([low, torch.ones_like(low), outlier_inputs]), self.fp32_weights)
 
 
 def fused_attention() -> AbstractContextManager:
-    """Rules out cuDNN's attention, which plans anew for every shape of batch. It holds for all threads."""
+    """Return a context that rules out, for all threads, cuDNN's attention: it plans anew for every shape of batch."""
     return sdpa_kernel(_ATTENTION)
 
 
-def attend(mixed: Tensor, mask: Tensor) -> Tensor:
-    """From rows × tokens × (query, key, value) × heads × channels, to rows × tokens × heads × channels."""
-    if mixed.is_cpu and mixed.dtype == torch.bfloat16 and (mixed.shape[1] <= WIDEST_PLAIN or mixed.requires_grad):
-        query, key, value = mixed.permute(2, 0, 3, 1, 4).contiguous()
-        seen = torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
+def attend(qkv: Tensor, mask: Tensor) -> Tensor:
+    """Return rows × tokens × heads × channels, from rows × tokens × (query, key, value) × heads × channels."""
+    if qkv.is_cpu and qkv.dtype == torch.bfloat16 and (qkv.shape[1] <= WIDEST_PLAIN or qkv.requires_grad):
+        query, key, value = qkv.permute(2, 0, 3, 1, 4).contiguous()
+        attended = torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
     else:
-        query, key, value = (part.transpose(1, 2) for part in mixed.unbind(2))
-        seen = functional.scaled_dot_product_attention(query, key, value, mask)
-    return seen.transpose(1, 2)
+        query, key, value = (part.transpose(1, 2) for part in qkv.unbind(2))
+        attended = functional.scaled_dot_product_attention(query, key, value, mask)
+    return attended.transpose(1, 2)

@@ -14,19 +14,20 @@ from linkdesc_assets.model.pretrained import load_body
 
 
 def encoder_of(body: Any) -> Encoder:
-    """From a transformers model with no head. None of its weights requires a gradient."""
+    """Return the encoder for a transformers model with no head. None of its weights requires a gradient."""
     config = body.config.to_diff_dict()
     return Bert(config, body.state_dict()) if is_bert(config) else TransformersEncoder(body)
 
 
 def composing(tokenizer: Any) -> Tokenizer:
-    """The core of a transformers tokenizer, made to read decomposed accents as composed ones."""
+    """Return the core of a transformers tokenizer, made to read decomposed accents as composed ones."""
     core = tokenizer.backend_tokenizer
     core.normalizer = normalizers.Sequence([normalizers.NFC(), *filter(None, [core.normalizer])])
     return core
 
 
 def save_encoder(encoder: Encoder, tokenizer: Tokenizer, folder: Path) -> None:
+    """Write the encoder and its tokenizer into a model's folder."""
     encoder.save(folder / "encoder")
     tokenizer.save(str(folder / "encoder" / "tokenizer.json"), pretty=False)
 
@@ -43,4 +44,5 @@ def load_encoder(folder: Path) -> Encoder:
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
+    """Return the tokenizer in a model's folder."""
     return Tokenizer.from_file(str(folder / "encoder" / "tokenizer.json"))

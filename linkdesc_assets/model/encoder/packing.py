@@ -13,18 +13,21 @@ import numpy as np
 
 LEAST_WIDTH = 64  # attention costs more in wider rows, and narrower ones fill badly
 Batch = list[list[int]]  # rows of indices of sequences
+# A slot is one cell of a batch, and has these fields. Its sequence is counted from 1, and is 0 for padding.
+SLOT_FIELDS = 4
+TOKEN, POSITION, SEQUENCE, SEGMENT = range(SLOT_FIELDS)
 
 
 class Layout(NamedTuple):
-    """The batches' slots, end to end."""
+    """Holds the batches' slots, end to end."""
 
-    slots: np.ndarray  # 4 × slots: each one's token, position, sequence (from 1, and 0 for padding) and segment
+    slots: np.ndarray  # SLOT_FIELDS × slots
     shapes: list[tuple[int, int]]  # each batch's rows and width
     token_slots: np.ndarray  # the slot of each token of the sequences, taken end to end
 
 
 def pack(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
-    """Batches of about `budget` tokens. A row keeps taking the longest sequence that fits."""
+    """Yield batches of about `budget` tokens. A row keeps taking the longest sequence that fits."""
     waiting: dict[int, list[int]] = {}
     for index, length in enumerate(lengths):
         waiting.setdefault(length, []).append(index)
@@ -45,7 +48,7 @@ def pack(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
 
 
 def pad(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
-    """Batches as `pack` gives them, with one sequence to a row."""
+    """Yield batches of about `budget` tokens, with one sequence to a row."""
     order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     first = 0
     while first < len(order):
@@ -55,25 +58,31 @@ def pad(lengths: Sequence[int], budget: int) -> Iterator[Batch]:
 
 
 def lay_out(sequences: Sequence[Sequence[int]], batches: Iterable[Batch], separator: int | None = None) -> Layout:
-    """Tokens after a sequence's first `separator` are in its second segment."""
-    lengths, starts, shapes, total = list(map(len, sequences)), [0] * len(sequences), [], 0
+    """Return the slots of the batches. Tokens after a sequence's first `separator` are in its second segment."""
+    lengths = list(map(len, sequences))
+    starts = [0] * len(sequences)
+    shapes = []
+    total = 0
     for batch in batches:
         width = max(sum(map(lengths.__getitem__, row)) for row in batch)
         for row in batch:
-            start, total = total, total + width
+            start = total
             for index in row:
-                starts[index], start = start, start + lengths[index]
+                starts[index] = start
+                start += lengths[index]
+            total += width
         shapes.append((len(batch), width))
-    places, slots = ranges(np.array(starts), np.array(lengths)), np.zeros((4, total), np.int32)
-    slots[0, places] = np.fromiter(chain.from_iterable(sequences), np.int32, len(places))
-    slots[1, places] = places - np.repeat(starts, lengths)
-    slots[2, places] = np.repeat(np.arange(len(lengths)) + 1, lengths)
+    token_slots = ranges(np.array(starts), np.array(lengths))
+    slots = np.zeros((SLOT_FIELDS, total), np.int32)
+    slots[TOKEN, token_slots] = np.fromiter(chain.from_iterable(sequences), np.int32, len(token_slots))
+    slots[POSITION, token_slots] = token_slots - np.repeat(starts, lengths)
+    slots[SEQUENCE, token_slots] = np.repeat(np.arange(len(lengths)) + 1, lengths)
     if separator is not None:
-        before = np.append(0, np.cumsum(slots[0] == separator))
-        slots[3, places] = before[places] > np.repeat(before[starts], lengths)
-    return Layout(slots, shapes, places)
+        separators_before = np.append(0, np.cumsum(slots[TOKEN] == separator))
+        slots[SEGMENT, token_slots] = separators_before[token_slots] > np.repeat(separators_before[starts], lengths)
+    return Layout(slots, shapes, token_slots)
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The numbers of several ranges, end to end."""
+    """Return the numbers of several ranges, end to end."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

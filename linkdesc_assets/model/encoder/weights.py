@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class Weights(Mapping[str, Tensor]):
-    """A safetensors file. It reads a tensor when asked and keeps none, so that no weight is in memory twice."""
+    """Reads a safetensors file's tensors when asked and keeps none, so that no weight is in memory twice."""
 
     def __init__(self, path: Path) -> None:
         self._file = safe_open(path, "pt", backend="pread")
