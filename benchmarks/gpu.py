@@ -40,7 +40,7 @@ from linkdesc_assets.settings.presets import PRESETS
 from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS, MENTIONS
 from linkdesc_assets.text.spans import Mention
 from linkdesc_assets.training.batches import Batches
-from linkdesc_assets.training.objective import Describing
+from linkdesc_assets.training.objective import DescriptionObjective
 from linkdesc_assets.training.pool import Pool
 from linkdesc_assets.training.trainer.learner import Learner
 from linkdesc_assets.training.trainer.loop import plans, train
@@ -55,6 +55,7 @@ WORDS = list(Counter(re.findall(r"[^\W\d]{2,}", _TEXT)))
 
 
 def random_model(folder: Path, tiny: bool) -> Pretrained:
+    """Return a model with random weights, saved in the folder."""
     pieces = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")] + [(f"▁{word}", -5.0) for word in WORDS]
     pieces += [(letter, -9.0) for letter in sorted(set(_TEXT + "▁") - set(" \n"))]
     pieces += [(f"▁{number}x", -20.0) for number in range(0 if tiny else 250_001 - len(pieces))] + [("<mask>", 0.0)]
@@ -67,16 +68,18 @@ def random_model(folder: Path, tiny: bool) -> Pretrained:
 
 
 def mentions(count: int, words: range) -> list[Mention]:
+    """Return mentions in random texts."""
     rng = random.Random(0)
     sides = (
         [" ".join(rng.choices(WORDS, k=size)) for size in (n // 2, 1, n // 2)] for n in rng.choices(words, k=count)
     )
-    return [Mention(" ".join(own), len(own[0]) + 1, len(own[0]) + 1 + len(own[1])) for own in sides]
+    return [Mention(" ".join(parts), len(parts[0]) + 1, len(parts[0]) + 1 + len(parts[1])) for parts in sides]
 
 
 def synthetic_pool(concepts: int, vocabulary: int) -> tuple[Pool, Targets]:
-    """Four rows for each concept, each with two links."""
-    rng, items = np.random.default_rng(0), np.arange(concepts) + 1
+    """Return four rows for each concept, each with two links."""
+    rng = np.random.default_rng(0)
+    items = np.arange(concepts) + 1
     rows = [
         {"item": item, "span_index": 0, "text": text, "language": ("en", "es")[number % 2], "page": ""}
         | {
@@ -89,7 +92,8 @@ def synthetic_pool(concepts: int, vocabulary: int) -> tuple[Pool, Targets]:
             zip(mentions(4 * concepts, range(24, 48)), items.repeat(4), rng.choice(items, 4 * concepts), strict=True)
         )
     ]
-    table, pairs = pa.Table.from_pylist(rows), rng.choice(items, (concepts, 2))
+    table = pa.Table.from_pylist(rows)
+    pairs = rng.choice(items, (concepts, 2))
     indices = ((rng.integers(vocabulary, size=(concepts, 1)) + np.arange(200)) % vocabulary).astype(np.int32)
     weights = np.tile(0.2 * 0.8 ** np.arange(200, dtype=np.float32), (concepts, 1))
     tokens = pa.table({"token": [f"▁{WORDS[number % len(WORDS)]}" for number in range(vocabulary)]})
@@ -100,14 +104,17 @@ def synthetic_pool(concepts: int, vocabulary: int) -> tuple[Pool, Targets]:
 
 
 def learner(model: Pretrained, batches: Batches, device: torch.device, precision: str) -> Learner:
-    tokens, rank = batches.concepts.vocabulary["token"].to_pylist(), Rank()
-    student, rank.device = Student.start(model, tokens, np.ones(len(tokens), np.float32)), device
-    return Describing(student, None, batches, batches.settings).learner(rank, precision)
+    """Return a new student's learner for these batches."""
+    tokens = batches.concepts.vocabulary["token"].to_pylist()
+    rank = Rank()
+    student = Student.start(model, tokens, np.ones(len(tokens), np.float32))
+    rank.device = device
+    return DescriptionObjective(student, None, batches, batches.settings).learner(rank, precision)
 
 
 @contextmanager
 def never_waiting() -> Iterator[None]:
-    """Fails if the host waits for the GPU, or if attention is not fused."""
+    """Fail if the host waits for the GPU, or if attention is not fused."""
     if DEVICE.type != "cuda":
         yield
         return
@@ -122,36 +129,43 @@ def never_waiting() -> Iterator[None]:
 
 
 def check(model: Pretrained) -> None:
-    """The teacher's logits, and a training step's loss and gradient: the error relative to fp32 on the CPU."""
+    """Check the teacher's logits, and a training step's loss and gradient, against fp32 on the CPU."""
     batches = Batches(*synthetic_pool(200, 500), SimpleNamespace(**RECIPE | {"batch": 32}))
     questions = [(PROMPT, mention) for mention in mentions(32, range(4, 100))]
 
     def results(device: torch.device, precision: str) -> dict[str, torch.Tensor]:
-        teacher, own = Teacher(model, 100, device, precision), learner(model, batches, device, precision)
+        teacher = Teacher(model, 100, device, precision)
+        trainee = learner(model, batches, device, precision)
         with never_waiting():
             _, logits, normalizer, _ = teacher.fill_masks(teacher.encode(questions))
-            loss = own.learn(own.objective.plan(1), 1)["loss"]
+            loss = trainee.learn(trainee.objective.plan(1), 1)["loss"]
         return {
             "logits": logits.cpu(),
             "normalizer": normalizer.cpu(),
             "loss": loss.cpu(),
-            "gradient": own.gradient.cpu(),
+            "gradient": trainee.gradient.cpu(),
         }
 
     expected = results(CPU, "fp32")
     for precision, limit in (("fp32", 1e-3), ("bf16", 0.1)):
         found = results(DEVICE, precision)
-        errors = {name: ((own - expected[name]).norm() / expected[name].norm()).item() for name, own in found.items()}
+        errors = {
+            name: ((value - expected[name]).norm() / expected[name].norm()).item() for name, value in found.items()
+        }
         print(f"error in {precision}:", ", ".join(f"{name} {error:.1e}" for name, error in errors.items()))
         assert all(error < limit for error in errors.values()), f"{precision} does not agree with the CPU"
 
 
 def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> None:
-    """From files of texts to answers on disk, loading the model included."""
-    asked, size, teacher = mentions(count, range(24, 68)), FULL["teacher"]["shard"], Teacher(model, 100, DEVICE, "bf16")
+    """Time the teacher from files of texts to answers on disk, loading the model included."""
+    asked = mentions(count, range(24, 68))
+    size = FULL["teacher"]["shard"]
+    teacher = Teacher(model, 100, DEVICE, "bf16")
     sample = asked[: 16 * plain.BATCH]
-    tokens = np.mean(list(map(len, teacher.encode([(PROMPT, own) for own in sample]))))
-    theirs = plain.rate(plain.fill_mask(model.folder, "bf16"), [teacher.text_of(PROMPT, own) for own in sample])
+    tokens = np.mean(list(map(len, teacher.encode([(PROMPT, mention) for mention in sample]))))
+    baseline = plain.rate(
+        plain.fill_mask(model.folder, "bf16"), [teacher.text_of(PROMPT, mention) for mention in sample]
+    )
     table = pa.table([np.arange(count) // 32, *map(list, zip(*asked, strict=True))], schema=MENTIONS)
     if joined:
         from linkdesc_assets.descriptions.features import Features
@@ -162,7 +176,7 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
         seconds = plain.seconds(features.write, folder / "mentions.parquet", folder / "features.parquet")
     else:
         table = pa.table(
-            {"key": [answer_key(PROMPT, own) for own in asked], "prompt": [PROMPT] * count}
+            {"key": [answer_key(PROMPT, mention) for mention in asked], "prompt": [PROMPT] * count}
             | table.drop_columns("item").to_pydict()
         )
         shards = [folder / f"{first}.parquet" for first in range(0, count, size)]
@@ -171,17 +185,21 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
         cache = TeacherCache(folder / "cache", model.revision, 100)
         seconds = plain.seconds(lambda: Teacher(model, 100, DEVICE, "bf16").answer_shards(shards, cache))
     print(f"teacher: {count:,} prompts of {tokens:.0f} tokens in {seconds:.1f} s, {count / seconds:,.0f} a second")
-    print(f"  the fill-mask pipeline in bf16: {theirs:,.0f} a second, {count / seconds / theirs:.1f} times slower")
+    print(f"  the fill-mask pipeline in bf16: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower")
 
 
 def time_training(model: Pretrained, concepts: int, steps: int, folder: Path) -> None:
-    """The `full` preset's recipe in the real loop, from a quarter of the steps to the last before validation."""
+    """Time the `full` preset's recipe, from a quarter of the steps to the last before validation."""
     settings = SimpleNamespace(**RECIPE | {"steps": steps, "validations": 1})
     batches = Batches(*synthetic_pool(concepts, min(concepts, FULL["descriptions"]["vocabulary"])), settings)
-    own, times = learner(model, batches, DEVICE, "bf16"), {}
-    train(own, folder / "checkpoint", lambda step, _: times.update({step: time.perf_counter()}))
-    first, last = sorted(times)[len(times) // 4], sorted(times)[-2]
-    sizes = [(sum(len(one.ids) for one in plan.requests), plan.size) for plan in plans(own, range(first + 1, last + 1))]
+    trainee, times = learner(model, batches, DEVICE, "bf16"), {}
+    train(trainee, folder / "checkpoint", lambda step, _: times.update({step: time.perf_counter()}))
+    first = sorted(times)[len(times) // 4]
+    last = sorted(times)[-2]
+    sizes = [
+        (sum(len(request.ids) for request in plan.requests), plan.size)
+        for plan in plans(trainee, range(first + 1, last + 1))
+    ]
     tokens, spans = np.sum(sizes, 0) / (times[last] - times[first])
     print(f"training: {tokens:,.0f} tokens and {spans:,.0f} spans a second, {np.mean(sizes, 0)[0]:,.0f} tokens a step")
     batches.settings = SimpleNamespace(**vars(settings) | {"batch": plain.BATCH})  # full logits fill the memory

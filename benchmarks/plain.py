@@ -17,6 +17,7 @@ BATCH = {"cpu": 16, "cuda": 128}[pick_device().type]
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
+    """Return how long a call takes."""
     started = time.perf_counter()
     work(*arguments)
     if torch.cuda.is_available():
@@ -25,18 +26,19 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 
 
 def rate(work: Callable[[Sequence], object], items: Sequence) -> float:
-    """Items a second, after a warm-up."""
+    """Return items a second, after a warm-up."""
     work(items[:BATCH])
     return len(items) / seconds(work, items)
 
 
 def fill_mask(folder: Path, precision: str) -> Callable[[Sequence[str]], object]:
+    """Return transformers' fill-mask pipeline, as a function of texts."""
     pipeline = transformers.pipeline("fill-mask", str(folder), dtype=dtype_of(precision), device=pick_device())
     return lambda texts: pipeline(sorted(texts, key=len), top_k=100, batch_size=BATCH)
 
 
 def masked_lm(folder: Path) -> Callable[[Sequence[str]], None]:
-    """In fp32, with its head at every token."""
+    """Return a function that runs the model in fp32, with its head at every token."""
     network = transformers.AutoModelForMaskedLM.from_pretrained(folder, dtype="float32").to(pick_device())
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
@@ -55,23 +57,29 @@ class PlainTraining:
     def __init__(self, folder: Path, source, vocabulary: np.ndarray) -> None:
         self.network = transformers.AutoModelForMaskedLM.from_pretrained(folder, dtype="float32")
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        self.source, self.vocabulary = source, torch.tensor(vocabulary, dtype=torch.long, device=pick_device())
+        self.source = source
+        self.vocabulary = torch.tensor(vocabulary, dtype=torch.long, device=pick_device())
 
     def inputs(self, texts: Sequence, targets: Sequence[int]) -> dict:
+        """Return the tokenized texts, with a label of row, token and target for each span that has a target."""
         encoded = self.tokenizer([text.text for text in texts], padding=True, return_offsets_mapping=True)
         offsets = np.array(encoded.pop("offset_mapping"))
         spans = [(row, span) for row, text in enumerate(texts) for span in text.spans]
-        places = [
+        labels = [
             (row, int((offsets[row, :, 1] > start).argmax()), target)
             for (row, (start, _)), target in zip(spans, targets, strict=True)
             if target >= 0
         ]
-        return {name: torch.tensor(own) for name, own in encoded.items()} | {"labels": torch.tensor(places).view(-1, 3)}
+        return {name: torch.tensor(values) for name, values in encoded.items()} | {
+            "labels": torch.tensor(labels).view(-1, 3)
+        }
 
     def loss(self, outputs, labels: torch.Tensor, **_: object) -> torch.Tensor:
-        known, targets = self.source.distributions, labels[:, 2].cpu().numpy()
+        """Return the mean KL from the spans' descriptions to the predictions."""
+        known = self.source.distributions
+        targets = labels[:, 2].cpu().numpy()
         indices, mean = (
-            torch.tensor(own[targets], device=labels.device) for own in (known.indices, known.probabilities)
+            torch.tensor(values[targets], device=labels.device) for values in (known.indices, known.probabilities)
         )
         predicted = (
             outputs.logits[labels[:, 0], labels[:, 1]].float().log_softmax(1).gather(1, self.vocabulary[indices])
@@ -79,7 +87,7 @@ class PlainTraining:
         return (torch.xlogy(mean, mean) - mean * predicted).sum(1).mean()
 
     def train(self, steps: int, precision: str, learning_rate: float) -> float:
-        """Labelled spans a second, after the first step."""
+        """Return labelled spans a second, after the first step."""
         ends, spans = [], []
 
         def collate(_: object) -> dict:
@@ -114,8 +122,8 @@ class PlainTraining:
 
     @torch.inference_mode()
     def describe(self, texts: Sequence, targets: Sequence[int]) -> np.ndarray:
-        """For each span with a target, a distribution over the descriptions' vocabulary."""
-        inputs = {name: own.to(self.network.device) for name, own in self.inputs(texts, targets).items()}
+        """Return, for each span with a target, a distribution over the descriptions' vocabulary."""
+        inputs = {name: values.to(self.network.device) for name, values in self.inputs(texts, targets).items()}
         rows, tokens, _ = inputs.pop("labels").T
         states = self.network.eval().base_model(**inputs).last_hidden_state[rows, tokens]
         return self.network.lm_head(states)[:, self.vocabulary].softmax(1).cpu().numpy()

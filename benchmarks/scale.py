@@ -55,18 +55,20 @@ def generate(source, folder, languages, copies):
 
 
 def build(folder, until):
-    """Each computed asset's seconds, and the peak memory of all the build's processes together, in MB."""
+    """Return each computed asset's seconds, and the peak memory of all the build's processes together, in MB."""
     command = [sys.executable, "-m", "linkdesc_assets", "build", "--until", until, "--json"]
-    process, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE), 0
+    process = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE)
+    peak = 0
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children(recursive=True)]))
         time.sleep(0.1)
     assets = json.loads(process.stdout.read())["assets"]
     return {name: work["seconds"] for name, work in assets.items() if work["computed"]}, peak / 1e6
 
 
 def main():
+    """Build at both sizes, and print the costs."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mirror", type=Path)
     parser.add_argument("scratch", type=Path)
@@ -77,7 +79,7 @@ def main():
         (folder := arguments.scratch / str(copies)).mkdir(parents=True)
         generate(arguments.mirror.resolve(), folder, arguments.languages, copies)
         runs = [build(folder, f"{split}_dataset") for split in ("train", "valid", "test")]
-        seconds = {name: value for own, _ in runs for name, value in own.items()}
+        seconds = {name: value for timings, _ in runs for name, value in timings.items()}
         disk = sum(file.stat().st_size for file in (folder / "data").rglob("*.parquet")) / 1e6
         totals = {"seconds in all": sum(seconds.values()), "peak MB": max(peak for _, peak in runs), "tables MB": disk}
         results.append(seconds | totals)

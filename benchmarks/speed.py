@@ -44,42 +44,53 @@ QUALITY_STEPS = 40
 
 
 def show(name: str, rate: float, unit: str, baselines: dict[str, float] | None = None) -> float:
-    ratios = "".join(f"; {rate / own:.1f}× {baseline}" for baseline, own in (baselines or {}).items())
+    """Print a rate beside its baselines, and return it."""
+    ratios = "".join(
+        f"; {rate / baseline_rate:.1f}× {baseline}" for baseline, baseline_rate in (baselines or {}).items()
+    )
     print(f"{name:52} {rate:7.1f} {unit} a second{ratios}", flush=True)
     return rate
 
 
 def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
-    """Each time includes loading the model."""
-    model, [prompt] = locate(settings.teacher.model), settings.teacher.prompts[:1]
+    """Time the teacher. Each time includes loading the model."""
+    model = locate(settings.teacher.model)
+    [prompt] = settings.teacher.prompts[:1]
     mentions = [around(row.marked.mentions()[0], settings.teacher.window) for row in rows if row.language == "en"]
     texts = [prompt.format(text=text, before=text[:a], span=text[a:b], after=text[b:]) for text, a, b in mentions]
-    fastest, theirs, loading, tops = pick_precision("auto", pick_device()), {}, {}, {}
+    fastest = pick_precision("auto", pick_device())
+    baselines = {}
+    loading = {}
+    tops = {}
     for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device(), training=True)]):
-        name, loading[precision] = f"pipeline in {precision}", plain.seconds(plain.fill_mask, model.folder, precision)
-        theirs[precision] = show(name, plain.rate(plain.fill_mask(model.folder, precision), texts[:128]), "prompts")
+        name = f"pipeline in {precision}"
+        loading[precision] = plain.seconds(plain.fill_mask, model.folder, precision)
+        baselines[precision] = show(name, plain.rate(plain.fill_mask(model.folder, precision), texts[:128]), "prompts")
     has_int8 = pick_device().type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni")
     for precision in dict.fromkeys(["fp32", fastest, "int8" if has_int8 else fastest]):
         for count in (200, len(mentions)):
             (folder := scratch / f"{precision}{count}").mkdir()
             pq.write_table(pa.table([range(count), *zip(*mentions[:count], strict=True)], MENTIONS), folder / "in")
-            own = settings.teacher.model_copy(update={"precision": precision, "prompts": [prompt]})
-            seconds = plain.seconds(Features(folder, model, own, settings.workers).write, folder / "in", folder / "out")
-            equal = {f"pipeline in {own}": count / (loading[own] + count / rate) for own, rate in theirs.items()}
+            variant = settings.teacher.model_copy(update={"precision": precision, "prompts": [prompt]})
+            seconds = plain.seconds(
+                Features(folder, model, variant, settings.workers).write, folder / "in", folder / "out"
+            )
+            equal = {f"pipeline in {name}": count / (loading[name] + count / rate) for name, rate in baselines.items()}
             show(f"teacher in {precision}, {count:,} prompts", count / seconds, "prompts", equal)
         tops[precision] = [
-            set(one["tokens"][:10]) for own in pq.read_table(folder / "out")["answers"].to_pylist() for one in own
+            set(answer["tokens"][:10]) for row in pq.read_table(folder / "out")["answers"].to_pylist() for answer in row
         ]
-        shared = np.mean([len(one & other) for one, other in zip(tops["fp32"], tops[precision], strict=True)])
+        shared = np.mean([len(exact & other) for exact, other in zip(tops["fp32"], tops[precision], strict=True)])
         print(f"{precision} shares {shared:.2f} of the top 10 tokens with fp32")
 
 
 def _learning(settings: Settings, scratch: Path, **changes: object) -> tuple:
-    """Our learner, and what makes the plain one with the same batches."""
+    """Return our learner, and what makes the plain one with the same batches."""
     artifacts = ExperimentArtifacts(settings, settings.published)
     artifacts.pool().build()
-    own, inputs = artifacts.training, artifacts.inputs(scratch)
-    learner = Experiment(inputs, backbone := locate(own.backbone), own.model_copy(update=changes)).learner(Rank())
+    recipe = artifacts.training
+    inputs = artifacts.inputs(scratch)
+    learner = Experiment(inputs, backbone := locate(recipe.backbone), recipe.model_copy(update=changes)).learner(Rank())
     source = learner.objective.source
     return learner, partial(plain.PlainTraining, backbone.folder, source, source.concepts.vocabulary["id"].to_numpy())
 
@@ -93,6 +104,7 @@ def _steps(learner, steps: range) -> int:
 
 
 def training(settings: Settings, rows: list[Row], scratch: Path) -> None:
+    """Time training beside transformers' Trainer."""
     theirs = {}
     for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device(), training=True)]):
         for frozen in (settings.training.frozen, 0):
@@ -106,7 +118,7 @@ def training(settings: Settings, rows: list[Row], scratch: Path) -> None:
 
 
 def quality(settings: Settings, rows: list[Row], scratch: Path) -> None:
-    """Both ways learn from the same batches, and are scored on the same validation spans."""
+    """Score both ways of training, which learn from the same batches, on the same validation spans."""
     learner, plainly = _learning(settings, scratch, steps=QUALITY_STEPS)
     _steps(learner, range(1, QUALITY_STEPS + 1))
     ours, source = learner.assess(), learner.objective.source
@@ -114,16 +126,14 @@ def quality(settings: Settings, rows: list[Row], scratch: Path) -> None:
     (theirs := plainly()).train(
         QUALITY_STEPS, pick_precision("auto", pick_device(), training=True), learner.schedule.rate
     )
-    predicted, targets = (
-        theirs.describe(source.held_out.texts, source.held_out.targets),
-        np.array(source.held_out.targets),
-    )
+    predicted = theirs.describe(source.held_out.texts, source.held_out.targets)
+    targets = np.array(source.held_out.targets)
     overlap, kl, _ = description_scores(predicted.__getitem__, source.distributions, targets[targets >= 0])
     print(f"after {QUALITY_STEPS} steps, Trainer: overlap {overlap.mean():.3f}, KL {kl.mean():.3f}")
 
 
 def run(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak gigabytes of a Python process."""
+    """Return the seconds and the peak gigabytes of a Python process."""
     peak = (
         "import atexit; atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))"
     )
@@ -134,10 +144,12 @@ def run(*arguments: object) -> tuple[float, float]:
 
 
 def command(model: Path, *arguments: object) -> tuple[float, float]:
+    """Return the seconds and the peak gigabytes of a describe command."""
     return run("from linkdesc_assets.cli import main; main()", "describe", "--json", "--model", model, *arguments)
 
 
 def marked(row: Row) -> str:
+    """Return the row's text with a link in double brackets."""
     text = row.text.replace("[", "(").replace("]", ")").replace("\n", " ")
     for start, end in reversed(row.spans):
         text = f"{text[:start]}[[{text[start:end]}]]{text[end:]}"
@@ -145,36 +157,45 @@ def marked(row: Row) -> str:
 
 
 def describe(settings: Settings, rows: list[Row], scratch: Path) -> None:
+    """Time describing, from Python and from the command line."""
     from sentence_transformers import SentenceTransformer
 
-    folder, model = locate(settings.training.backbone).folder, path_of(settings, "published_model")
-    texts, lines = [row.text for row in rows[:SENTENCES]], list(map(marked, rows[:SENTENCES]))
+    folder = locate(settings.training.backbone).folder
+    model = path_of(settings, "published_model")
+    texts = [row.text for row in rows[:SENTENCES]]
+    lines = list(map(marked, rows[:SENTENCES]))
     encoder = SentenceTransformer(str(folder), model_kwargs={"dtype": "float32"})
-    theirs = {
+    baselines = {
         "masked LM": show("masked LM in fp32", plain.rate(plain.masked_lm(folder), texts[:256]), "sentences"),
         "encoding": show("sentence-transformers in fp32", plain.rate(encoder.encode, texts[:768]), "sentences"),
     }
     del encoder
     describer = Describer.load(model)
-    for own, kind in ((lines[:100], "marked"), (lines, "marked"), (texts[:1000], "unmarked")):
-        own = own if kind == "marked" else [text.replace("[", "(").replace("]", ")") for text in own]
-        show(f"Python, {len(own):,} {kind} sentences", plain.rate(describer.describe, own), "sentences", theirs)
+    for batch, kind in ((lines[:100], "marked"), (lines, "marked"), (texts[:1000], "unmarked")):
+        batch = batch if kind == "marked" else [text.replace("[", "(").replace("]", ")") for text in batch]
+        show(f"Python, {len(batch):,} {kind} sentences", plain.rate(describer.describe, batch), "sentences", baselines)
     for count in (SENTENCES // 10, SENTENCES):
         (scratch / "lines").write_text("\n".join(lines[:count]), "utf-8")
         seconds, peak = command(model, "--input", scratch / "lines")
         show(
-            f"command line with its start, {count:,}, {peak:.2f} GB", len(lines[:count]) / seconds, "sentences", theirs
+            f"command line with its start, {count:,}, {peak:.2f} GB",
+            len(lines[:count]) / seconds,
+            "sentences",
+            baselines,
         )
 
 
 def _enlarged(model: Path, out: Path) -> dict:
-    """The model with copies of its articles, each with a vector near the original's, and as many aliases as can be."""
+    """Return the model with copies of its articles, each with a vector near the original's, and many aliases."""
     find(model).copy_to(out)
-    known, rng = Articles.load(model, torch.device("cpu")), np.random.default_rng(0)
-    rows, spare = np.arange(CONCEPTS) % len(known.items), np.arange(CONCEPTS - len(known.items)) + known.items[-1] + 1
+    known = Articles.load(model, torch.device("cpu"))
+    rng = np.random.default_rng(0)
+    rows = np.arange(CONCEPTS) % len(known.items)
+    spare = np.arange(CONCEPTS - len(known.items)) + known.items[-1] + 1
     table = known.table.take(rows).set_column(0, "item", [items := np.append(known.items, spare)])
     vectors = torch.nn.functional.normalize(known.vectors[rows] + torch.randn(CONCEPTS, known.vectors.shape[1]) / 40)
-    aliases, count = known.aliases.table, ALIASES - len(known.aliases.table)
+    aliases = known.aliases.table
+    count = ALIASES - len(known.aliases.table)
     more = [rng.integers(2**64, size=count, dtype=np.uint64), rng.choice(items, count), *np.ones((2, count), np.int8)]
     for name in Articles.FILES:
         (out / name).unlink()
@@ -183,10 +204,12 @@ def _enlarged(model: Path, out: Path) -> dict:
 
 
 def search(settings: Settings, rows: list[Row], scratch: Path) -> None:
-    model, lines = path_of(settings, "published_model"), list(map(marked, rows[:1000]))
+    """Time what a large table of concepts adds."""
+    model = path_of(settings, "published_model")
+    lines = list(map(marked, rows[:1000]))
     large = Recipe(scratch / "large", [], partial(_enlarged, model)).build().path
     describers = Describer.load(model), Describer.load(large)
-    few, many = np.median([[plain.rate(own.describe, lines) for own in describers] for _ in range(3)], 0)
+    few, many = np.median([[plain.rate(describer.describe, lines) for describer in describers] for _ in range(3)], 0)
     print(
         f"{CONCEPTS:,} concepts, in place of {len(describers[0].link_model.articles.items):,}, add {few / many - 1:.0%}"
     )
@@ -194,9 +217,11 @@ def search(settings: Settings, rows: list[Row], scratch: Path) -> None:
 
 
 def start(settings: Settings, rows: list[Row], scratch: Path) -> None:
+    """Time one describe command, loading included."""
     loading = "import sys; from transformers import AutoModel, AutoTokenizer\n"
     loading += "AutoModel.from_pretrained(sys.argv[1]), AutoTokenizer.from_pretrained(sys.argv[1])"
-    folder, model = locate(settings.training.backbone).folder, path_of(settings, "published_model")
+    folder = locate(settings.training.backbone).folder
+    model = path_of(settings, "published_model")
     ours, theirs = np.median([(command(model, marked(rows[0])), run(loading, folder)) for _ in range(3)], 0)
     print(
         f"one describe: {ours[0]:.1f} s, {ours[1]:.2f} GB; transformers loading: {theirs[0]:.1f} s, {theirs[1]:.2f} GB"
@@ -207,6 +232,7 @@ PARTS = {part.__name__: part for part in (teacher, training, quality, describe, 
 
 
 def main(config: Path, only: Sequence[str]) -> None:
+    """Run the chosen benchmarks."""
     settings = load_settings(config)
     with tempfile.TemporaryDirectory(dir=settings.data_dir) as scratch:
         rows = ExperimentArtifacts(settings, settings.published).corpus("test", Path(scratch)).sample(SENTENCES // 4)

@@ -21,7 +21,7 @@ def write_concepts(
     holdout: float,
     workers: int,
 ) -> dict[str, Any]:
-    """Write `concepts.parquet`: the `count` items most linked from all languages' training pages."""
+    """Write `concepts.parquet`, the `count` items most linked from training pages, and return the counts."""
     with database(out, workers, english=[titles["en"]]) as db:
         define_split(db, holdout)
         db.execute("CREATE TABLE counts (language VARCHAR, item BIGINT, links BIGINT)")

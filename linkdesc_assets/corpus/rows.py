@@ -36,7 +36,7 @@ def write_rows(
     settings: DatasetSettings,
     workers: int,
 ) -> dict[str, Any]:
-    """Write one file of rows for each file of paragraphs.
+    """Write one file of rows for each file of paragraphs, and return the counts of rows and links.
 
     Links to articles outside the concepts stay, unmarked: they teach the model when to name no article.
     """
@@ -48,14 +48,14 @@ def write_rows(
             db.execute(
                 f"""
                 COPY (
-                    WITH own AS (
+                    WITH in_split AS (
                         SELECT file_index AS shard, title, links
                         FROM {scan(paragraphs)} LEFT JOIN titles USING (title) WHERE split_of(item, title) = $split
                     )
-                    SELECT DISTINCT shard, title, true AS page, NULL AS item, false AS concept FROM own
+                    SELECT DISTINCT shard, title, true AS page, NULL AS item, false AS concept FROM in_split
                     UNION ALL
                     SELECT shard, title, false, item, item IN (SELECT item FROM concepts)
-                    FROM (SELECT DISTINCT shard, unnest(links).target AS title FROM own) JOIN titles USING (title)
+                    FROM (SELECT DISTINCT shard, unnest(links).target AS title FROM in_split) JOIN titles USING (title)
                     ORDER BY shard
                 ) TO $lookups (FORMAT parquet)
                 """,
@@ -116,7 +116,8 @@ def _rows(
             else:
                 counts["too few links"] += 1
             first = after
-    index, shift = pa.array(kept, pa.int32()), pa.array(shifts, pa.int32())
+    index = pa.array(kept, pa.int32())
+    shift = pa.array(shifts, pa.int32())
     concept = labels["concept"].take(index).fill_null(False).combine_chunks()
     labelled = pa.StructArray.from_arrays(
         [

@@ -24,13 +24,16 @@ _LINKS = """
 
 
 class Corpus:
-    """One split's dataset files, and the file of the concepts that a model is to know."""
+    """A corpus queries one split's dataset files, beside the file of the concepts that a model is to know."""
 
     def __init__(self, files: Sequence[Path], concepts: Path, scratch: Path, workers: int) -> None:
-        self.files, self.concepts, self.scratch, self.workers = files, concepts, scratch, workers
+        self.files = files
+        self.concepts = concepts
+        self.scratch = scratch
+        self.workers = workers
 
     def query(self, sql: str, **views: Sequence[Path] | pa.Table) -> pa.Table:
-        """Run SQL that can read `numbered` (the rows), `links` (their spans with an item) and `known` (concepts)."""
+        """Return the result of SQL over `numbered` (rows), `links` (spans with an item) and `known` (concepts)."""
         with database(self.scratch, self.workers, concepts=[self.concepts], **views) as db:
             db.execute("CREATE TABLE known AS SELECT item FROM concepts")
             numbered = f"{_NUMBERED} FROM {scan(self.files)}"
@@ -52,7 +55,7 @@ class Corpus:
         """)
 
     def linking_to(self, items: np.ndarray, count: int, pages: Path | None) -> list[Row]:
-        """Rows with a link to one of the items, from the `pages` (a file of language and page) or from any."""
+        """Return rows that link to one of the items, from the `pages` (a file of language and page) or from any."""
         table = self.query(
             f"""
             SELECT text, spans, language, page FROM numbered
@@ -65,7 +68,7 @@ class Corpus:
         return rows_of(table)
 
     def mentions(self, per_concept: int, also: Sequence[int] | np.ndarray = ()) -> pa.Table:
-        """Rows for each concept, and a few for each item in `also`, from as many languages and anchors as it has.
+        """Return rows for each concept, and a few for each item in `also`, varied in language and anchor.
 
         The span that a row was chosen for has its index in the column `SPAN_INDEX`.
         """
@@ -94,7 +97,7 @@ class Corpus:
         )
 
     def homonyms(self, most: int) -> pa.Table:
-        """Pairs of items that share an anchor, each with two or more links by it."""
+        """Return pairs of items that share an anchor, each with two or more links by it."""
         return self.query(f"""
             WITH senses AS (
                 SELECT language, anchor, item, count(*) AS uses FROM links GROUP BY 1, 2, 3 HAVING uses >= 2
@@ -105,7 +108,7 @@ class Corpus:
         """)
 
     def companions(self, most: int) -> pa.Table:
-        """Pairs of items outside the concepts that stand side by side in a row, each linked in several languages."""
+        """Return pairs of items outside the concepts that are adjacent in a row, each linked in several languages."""
         return self.query(f"""
             WITH shared AS (
                 SELECT item FROM links WHERE NOT concept GROUP BY item HAVING min(language) != max(language)

@@ -30,7 +30,7 @@ class DescriptionCounts(TypedDict):
 
 
 class Answer(NamedTuple):
-    """A mention's row, and the teacher's probabilities averaged over its masks. A token can occur once for each."""
+    """An answer is a mention's row, and the teacher's probabilities averaged over its masks. Tokens can repeat."""
 
     mention: dict[str, Any]
     tokens: np.ndarray
@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 
 
 def write_descriptions(features: Path, out: Path, settings: DescriptionSettings) -> DescriptionCounts:
-    """Write `vocabulary.parquet`, `descriptions.parquet` and `mentions.parquet` from a folder of features."""
+    """Write `vocabulary.parquet`, `descriptions.parquet` and `mentions.parquet`, and return their sizes."""
     size = Pretrained(features, "").vocabulary_size
     answers = partial(answers_of, features / "features.parquet", size, settings.temperature)
     mass, english = np.zeros(size), Counter[str]()
@@ -70,13 +70,13 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
 
 
 def describing(ids: np.ndarray, size: int, tokens: int) -> Callable[[list[Answer]], dict[str, Any]]:
-    """A function from some mentions' answers to their description, over the teacher's tokens `ids`."""
-    place = np.full(size, -1)
-    place[ids] = np.arange(len(ids))
+    """Return a function from some mentions' answers to their description, over the teacher's tokens `ids`."""
+    index_of = np.full(size, -1)
+    index_of[ids] = np.arange(len(ids))
 
     def describe(group: list[Answer]) -> dict[str, Any]:
         rows = np.repeat(np.arange(len(group)), [len(answer.tokens) for answer in group])
-        indices, columns = np.unique(place[np.concatenate([answer.tokens for answer in group])], return_inverse=True)
+        indices, columns = np.unique(index_of[np.concatenate([answer.tokens for answer in group])], return_inverse=True)
         dense = np.zeros((len(group), len(indices)), np.float32)
         np.add.at(dense, (rows, columns), np.concatenate([answer.probabilities for answer in group]))
         dense[:, indices < 0] = 0
@@ -88,6 +88,7 @@ def describing(ids: np.ndarray, size: int, tokens: int) -> Callable[[list[Answer
 
 
 def answers_of(features: Path, size: int, temperature: float) -> Iterator[Answer]:
+    """Yield the answer for each row of a file of features, from a vocabulary of `size` tokens."""
     for batch in pq.ParquetFile(features).iter_batches(4096):
         masks = batch["answers"].flatten()
         tokens, logits = (

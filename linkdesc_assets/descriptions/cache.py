@@ -26,6 +26,7 @@ _LEFTOVER = rf"{_HASH}\.damaged|\.({_HASH}\.parquet|{_IDENTITY})\.[0-9a-f]{{12}}
 
 
 def answer_key(prompt: str, mention: Mention) -> str:
+    """Return the cache's key for a prompt about a mention."""
     return xxhash.xxh3_128_hexdigest(f"{mention.start}\0{mention.end}\0{prompt}\0{mention.text}".encode())
 
 
@@ -48,15 +49,17 @@ class TeacherCache:
         return sorted(sound)
 
     def add(self, precision: str, keys: pa.Array, answers: pa.Array) -> None:
+        """Store answers under their keys, as a new shard."""
         (folder := self._folder(precision)).mkdir(parents=True, exist_ok=True)
         write_file(folder / _IDENTITY, lambda file: file.write_text(json.dumps(self._identity(precision))))
-        buffer, schema = pa.BufferOutputStream(), TEACHER_CACHE.with_metadata({"teacher": folder.name})
+        buffer = pa.BufferOutputStream()
+        schema = TEACHER_CACHE.with_metadata({"teacher": folder.name})
         pq.write_table(pa.table([keys, answers], schema=schema), buffer, compression="zstd")
         content = buffer.getvalue().to_pybytes()
         write_file(folder / f"{xxhash.xxh3_128_hexdigest(content)}.parquet", lambda file: file.write_bytes(content))
 
     def _holds_answers(self, shard: Path, precision: str) -> bool:
-        """A shard that names no teacher is its folder's."""
+        """Return whether a shard holds this teacher's answers. One that names no teacher is its folder's."""
         try:
             schema = pq.read_schema(shard)
         except pa.ArrowInvalid:

@@ -38,10 +38,11 @@ class Features:
 
     @property
     def cache(self) -> TeacherCache:
+        """Return this teacher's part of the cache."""
         return TeacherCache(self.cache_root, self.model.revision, self.settings.top_k)
 
     def find_missing(self, mentions: Path, folder: Path) -> int:
-        """Write the questions that the cache lacks into `folder`, a file to a shard, and count their mentions."""
+        """Write the questions that the cache lacks into `folder` as shards, and return their number of mentions."""
         with self._joined(mentions, folder) as db:
             db.execute(
                 """
@@ -68,7 +69,7 @@ class Features:
         Teacher(self.model, self.settings.top_k, device, precision).answer_shards(shards, self.cache)
 
     def write(self, mentions: Path, out: Path) -> FeatureCounts:
-        """Write the file `out`: each mention with its answers to all prompts, sorted by item."""
+        """Write each mention with its answers to all prompts to `out`, sorted by item, and return the counts."""
         with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
             computed = self.find_missing(mentions, Path(scratch))
             self.answer(sorted(Path(scratch).iterdir()))
@@ -90,7 +91,7 @@ class Features:
 
     @contextmanager
     def _joined(self, mentions: Path, scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A connection with `keyed`, the mentions and their keys, and `stored`, the cache."""
+        """Yield a connection with `keyed`, the mentions and their keys, and `stored`, the cache."""
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             _write_keys(mentions, self.settings.prompts, keyed := Path(folder, "keyed.parquet"))
             pq.write_table(TEACHER_CACHE.empty_table(), nothing := Path(folder, "nothing.parquet"))

@@ -19,6 +19,7 @@ from linkdesc_assets.text.windows import around, sentence_ends
 from linkdesc_assets.wiki.splits import define_split
 
 WORDS_A_SENTENCE = 4
+MIN_PARAGRAPH = 80  # characters, for its plain words to be sampled
 _WORD = re.compile(r"(?<![\w'’-])[A-Za-z][a-z]{2,}(?![\w'’-])")
 
 
@@ -72,7 +73,7 @@ def write_mentions(
             ]
             writer.write_table(pa.Table.from_pylist(rows, MENTIONS))
         texts = db.sql(f"""
-            SELECT text FROM training WHERE length(text) >= 80
+            SELECT text FROM training WHERE length(text) >= {MIN_PARAGRAPH}
             ORDER BY stable_hash(title || paragraph), text LIMIT {-(-words // WORDS_A_SENTENCE)}
         """)
         for batch in texts.to_arrow_reader(4096):
@@ -85,7 +86,7 @@ def _row(item: int | None, mention: Mention, reach: int) -> dict[str, object]:
 
 
 def plain_words(paragraph: str, reach: int) -> Iterator[Mention]:
-    """A few words of one stretch of the paragraph. They share their text, so the student reads it once for all."""
+    """Yield a few words of one stretch of the paragraph. They share their text, so the student reads it once."""
 
     def words_of(text: str) -> list[Mention]:
         found = [Mention(text, *word.span()) for word in _WORD.finditer(text) if word[0].lower() not in FUNCTION_WORDS]

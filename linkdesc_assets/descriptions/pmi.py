@@ -45,7 +45,7 @@ def write_pmi(
     holdout: float,
     workers: int,
 ) -> PmiInfo:
-    """Write `concepts.parquet`, `descriptions.parquet` and `vocabulary.parquet` for the `count` most linked pages.
+    """Write the `count` most linked pages' concepts, descriptions and vocabulary, and return the counts.
 
     It reads every page to count the corpus, and then the concepts' pages again to describe them.
     """
@@ -67,7 +67,8 @@ def write_pmi(
         corpus = _count_corpus(paragraphs, counter, scratch / "sizes.parquet")
         items, dropped = _choose(scratch, out, count, tokens, workers)
 
-    ids, weights = np.zeros((len(items), tokens), np.int32), np.zeros((len(items), tokens), np.float32)
+    ids = np.zeros((len(items), tokens), np.int32)
+    weights = np.zeros((len(items), tokens), np.float32)
     rows = {title: row for row, title in enumerate(items)}
     english = Counter[str]()
     pages = progress(_pages(paragraphs, list(items)), desc="PMI descriptions", unit=" pages", total=len(items))
@@ -86,9 +87,9 @@ def write_pmi(
         (mass[used] / mass.sum()).astype(np.float32),
     ]
     pq.write_table(pa.table(vocabulary, schema=VOCABULARY), out / "vocabulary.parquet")
-    place = np.zeros(len(mass), np.int32)
-    place[used] = np.arange(len(used))
-    lists = [pa.FixedSizeListArray.from_arrays(a.ravel(), tokens) for a in (place[ids], weights, 0 * weights)]
+    index_of = np.zeros(len(mass), np.int32)
+    index_of[used] = np.arange(len(used))
+    lists = [pa.FixedSizeListArray.from_arrays(a.ravel(), tokens) for a in (index_of[ids], weights, 0 * weights)]
     table = pa.table([list(items.values()), *lists, [1] * len(items)], schema=DESCRIPTIONS)
     pq.write_table(table, out / "descriptions.parquet", compression="zstd")
     return {"rows": len(items), "vocabulary": len(used), "dropped": linked["dropped"] | dropped}
@@ -109,14 +110,14 @@ class _TokenCounter:
             self._ordinary[token] = not added.special
 
     def count(self, pages: Sequence[tuple[str, str]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each page's distinct tokens, in order, and how often they occur."""
+        """Yield each page's distinct tokens, in order, and how often they occur."""
         for encoding in self.tokenizer.encode_batch_fast([text for _, text in pages], add_special_tokens=False):
             ids = np.array(encoding.ids, np.int32)
             yield np.unique(ids[self._ordinary[ids]], return_counts=True)
 
 
 def _pages(files: Sequence[Path], only: Sequence[str] | None = None) -> Iterator[tuple[str, str]]:
-    """Titles and texts. Each paragraph gets a space before it, so that its first word has its usual token."""
+    """Yield titles and texts. A paragraph gets a space before it, so that its first word has its usual token."""
     wanted = None if only is None else set(only)
     paragraphs = (
         paragraph
@@ -136,7 +137,7 @@ def _batches(pages: Iterable[tuple[str, str]]) -> Iterator[list[tuple[str, str]]
 
 
 def _count_corpus(files: Sequence[Path], counter: _TokenCounter, sizes: Path) -> np.ndarray:
-    """How often each token occurs. `sizes` gets each page's number of distinct tokens."""
+    """Return how often each token occurs. `sizes` gets each page's number of distinct tokens."""
     corpus = np.zeros(counter.size, np.int64)
     with pq.ParquetWriter(sizes, _SIZES) as writer:
         for batch in _batches(progress(_pages(files), desc="counting tokens", unit=" pages")):
@@ -148,7 +149,7 @@ def _count_corpus(files: Sequence[Path], counter: _TokenCounter, sizes: Path) ->
 
 
 def _choose(scratch: Path, out: Path, count: int, tokens: int, workers: int) -> tuple[dict[str, int], dict[str, int]]:
-    """Write the concepts. Returns their items by title, in the items' order, and the numbers left out."""
+    """Write the concepts. Return their items by title, in the items' order, and the numbers left out."""
     with database(scratch, workers, linked=[scratch / "concepts.parquet"], sizes=[scratch / "sizes.parquet"]) as db:
         db.execute(
             """
@@ -182,7 +183,7 @@ def _too_few(tokens: int) -> LinkdescError:
 def _describe(
     found: np.ndarray, counts: np.ndarray, corpus: np.ndarray, tokens: int, min_count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A page's best tokens and their weights. On a short page the floor drops until enough tokens pass it.
+    """Return a page's best tokens and their weights. On a short page the floor drops until enough tokens pass it.
 
     PMI is log(count in the page / count in the corpus) plus a constant, so its softmax is proportional to that ratio.
     """

@@ -43,9 +43,12 @@ class Teacher:
         self.encoder = encoder_of(network.base_model).place(device, precision)
         self.dense, self.norm = dense.to(device), norm.to(device)
         self.tokens = Tokens(composing(tokenizer), self.encoder.limit)
-        self.mask, self.mask_id = tokenizer.mask_token, tokenizer.mask_token_id
+        self.mask = tokenizer.mask_token
+        self.mask_id = tokenizer.mask_token_id
         self.top_k = min(top_k, len(weight) - 1)
-        self.device, self.precision, self.shrinking = device, precision, OomBatchSplitter()
+        self.device = device
+        self.precision = precision
+        self.splitter = OomBatchSplitter()
         # While a GPU computes one shard, another is tokenized and a third is written.
         self.shards_at_once = 3 if device.type == "cuda" else 1
 
@@ -69,7 +72,7 @@ class Teacher:
                 bar.update(count)
 
     def answer(self, questions: Sequence[tuple[str, Mention]]) -> pa.Array:
-        """For each prompt and mention, the top tokens at each of the prompt's masks."""
+        """Return, for each prompt and mention, the top tokens at each of the prompt's masks."""
         rows = self.encode(questions)
 
         def work(pieces: int) -> list[np.ndarray]:
@@ -77,7 +80,7 @@ class Teacher:
                 torch.cat(part).cpu().numpy() for part in zip(*map(self.fill_masks, split(rows, pieces)), strict=True)
             ]
 
-        tokens, logits, normalizer, rest = self.shrinking.fit(work, len(rows))
+        tokens, logits, normalizer, rest = self.splitter.fit(work, len(rows))
         offsets = np.arange(len(tokens) + 1) * self.top_k
         answers = pa.StructArray.from_arrays(
             [*(pa.ListArray.from_arrays(offsets, top.ravel()) for top in (tokens, logits)), normalizer, rest],
@@ -87,21 +90,22 @@ class Teacher:
 
     @torch.inference_mode()
     def fill_masks(self, rows: Sequence[list[int]]) -> list[torch.Tensor]:
-        """For each mask: top tokens, their logits, the log normalizer, and a logit that gives the rest their mass."""
+        """Return each mask's top tokens, their logits, the log normalizer, and one logit for each other token."""
         masks = np.flatnonzero(np.fromiter(chain.from_iterable(rows), np.int32) == self.mask_id)
         states = self.norm(functional.gelu(self.dense(self.encoder.states(rows, masks).float())))
         return list(map(torch.cat, zip(*map(self._head, states.split(self.vocabulary.at_once)), strict=True)))
 
     def _head(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
         top, tokens, logits = self.vocabulary.top(states, self.top_k)
-        edge, size = top[:, -1:], ROWS_IN_CACHE if states.is_cpu else len(states)
+        edge = top[:, -1:]
+        size = ROWS_IN_CACHE if states.is_cpu else len(states)
         parts = zip(logits.scatter_(1, tokens, -torch.inf).split(size), edge.split(size), strict=True)
-        rest = torch.cat([own.float().sub_(edges).exp_().sum(1) for own, edges in parts]).log() + edge[:, 0]
+        rest = torch.cat([part.float().sub_(edges).exp_().sum(1) for part, edges in parts]).log() + edge[:, 0]
         normalizer = torch.logaddexp(top.logsumexp(1), rest)
         return tokens.int(), top, normalizer, rest - np.log(logits.shape[1] - self.top_k)
 
     def encode(self, questions: Sequence[tuple[str, Mention]]) -> list[list[int]]:
-        """Token ids. A mention too long for the model loses context, and then its own end; never its prompt."""
+        """Return token ids. A mention too long for the model loses context, and then its end; never its prompt."""
         texts = [self.text_of(*question) for question in questions]
         rows = [encoding.ids for encoding in self.tokens.tokenizer.encode_batch_fast(texts)]
         for index, (prompt, mention) in enumerate(questions):
@@ -114,6 +118,9 @@ class Teacher:
         return rows
 
     def text_of(self, prompt: str, mention: Mention) -> str:
+        """Return the prompt, filled in with the mention."""
         text = self.tokens.defuse(mention.text)
-        before, span, after = text[: mention.start], text[mention.start : mention.end], text[mention.end :]
+        before = text[: mention.start]
+        span = text[mention.start : mention.end]
+        after = text[mention.end :]
         return prompt.replace(MASK, self.mask).format(text=text, before=before, span=span, after=after)

@@ -20,7 +20,7 @@ _NOT_PLURAL = frozenset(["alps", "arms", "economics", "goods", "means", "news", 
 
 
 def display_words(tokenizer: Tokenizer, ids: Sequence[int], english: Counter[str]) -> list[str | None]:
-    """For each token the word that it shows as, or None. Case variants and plurals share a word.
+    """Return the word that each token shows as, or None. Case variants and plurals share a word.
 
     `english` counts the lower-cased words of some English text. Given enough of it, a word that it lacks is taken to be
     foreign or a fragment.
@@ -49,7 +49,7 @@ def _is_word(text: str) -> bool:
 
 
 def _starts_word(tokenizer: Tokenizer, token: int, text: str) -> bool:
-    """Decoded after another token, it gets a space before it."""
+    """Return whether the token gets a space before it when it is decoded after another."""
     return tokenizer.decode([token, token]).strip() == f"{text} {text}"
 
 

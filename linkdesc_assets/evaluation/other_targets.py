@@ -24,7 +24,7 @@ TOP = 50
 
 
 class PmiTest(LinkTest):
-    """English links to the pages that have a PMI description."""
+    """This test uses English links to the pages that have a PMI description."""
 
     in_teacher_vocabulary = False
 
@@ -35,18 +35,23 @@ class PmiTest(LinkTest):
         self.wanted = targets.descriptions.indices[self.indices, :TOP]
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
-        reader, reading = describer.link_model, describer.read(self.mentions)
-        own, figures = reading.take(self.to_concept), []
-        parts = [own.take(slice(first, first + SPANS_AT_ONCE)) for first in range(0, len(own.states), SPANS_AT_ONCE)]
+        """Return a model's figures, and its surest mistakes."""
+        link_model = describer.link_model
+        encoded = describer.read(self.mentions)
+        linked, figures = encoded.take(self.to_concept), []
+        parts = [
+            linked.take(slice(first, first + SPANS_AT_ONCE)) for first in range(0, len(linked.states), SPANS_AT_ONCE)
+        ]
         for system, predict in (
-            (name, reader.distributions),
-            (f"{name}, head alone", lambda part: head_words(reader.student, part.states)),
+            (name, link_model.distributions),
+            (f"{name}, head alone", lambda part: head_words(link_model.student, part.states)),
         ):
             figures += self._jaccard(system, np.vstack([top_indices(predict(part), TOP) for part in parts]))
-        links = reader.links(reading)
-        return figures + self._accuracy(name, links.indices), self.worst(links, reader.articles.titles)
+        links = link_model.links(encoded)
+        return figures + self._accuracy(name, links.indices), self.worst(links, link_model.articles.titles)
 
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
+        """Yield the figures of one constant answer, and of each anchor's commonest article."""
         constant = top_indices(np.bincount(self.wanted.ravel())[None], self.wanted.shape[1])
         yield from self._jaccard(CONSTANT, constant.repeat(len(self.wanted), 0))
         commonest = self.targets.indices_of(self.priors.concept)
@@ -64,24 +69,29 @@ class PmiTest(LinkTest):
 
 
 class PairTest:
-    """The nouns of held-out translations, at most `most` in each language."""
+    """This test uses the nouns of held-out translations, at most `most` in each language."""
 
     def __init__(self, nouns: Nouns, vocabulary: int, most: int) -> None:
-        self.targets, self.vocabulary = nouns.distributions, vocabulary
-        held_out, languages = nouns.table["split"].to_numpy() == "test", nouns.table["language"].to_numpy()
+        self.targets = nouns.distributions
+        self.vocabulary = vocabulary
+        held_out = nouns.table["split"].to_numpy() == "test"
+        languages = nouns.table["language"].to_numpy()
         self.rows = np.concatenate(
-            [np.flatnonzero(held_out & (languages == own))[:most] for own in np.unique(languages)]
+            [np.flatnonzero(held_out & (languages == language))[:most] for language in np.unique(languages)]
         )
         tested = nouns.table.take(self.rows).to_pylist()
         self.mentions = [Mention(noun["text"], noun["start"], noun["end"]) for noun in tested]
         self.origins = Origins.of([(noun["language"], noun["english_text"]) for noun in tested])
 
     def score(self, name: str, describer: Describer) -> list[Figure]:
-        student, states = describer.link_model.student, describer.read(self.mentions).states
+        """Return a model's figures."""
+        student = describer.link_model.student
+        states = describer.read(self.mentions).states
         overlap, kl, _ = description_scores(lambda rows: head_words(student, states[rows]), self.targets, self.rows)
         return self._figures(name, overlap, kl)
 
     def baselines(self) -> list[Figure]:
+        """Return the figures of one constant answer."""
         return self._figures(CONSTANT, *constant_scores(self.targets, self.rows, self.vocabulary))
 
     def _figures(self, system: str, overlap: np.ndarray, kl: np.ndarray) -> list[Figure]:

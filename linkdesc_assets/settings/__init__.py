@@ -75,7 +75,8 @@ class Settings(Table):
     @field_validator("languages")
     @classmethod
     def _english_first(cls, languages: list[str]) -> list[str]:
-        ordered, codes = ["en", *sorted(set(languages) - {"en"})], dict[str, str]()
+        ordered = ["en", *sorted(set(languages) - {"en"})]
+        codes = dict[str, str]()
         for language in ordered:
             if (other := codes.setdefault(wiki_code(language), language)) != language:
                 raise ValueError(f"{other} and {language} are the same Wikipedia: keep one")
@@ -108,29 +109,32 @@ class Settings(Table):
 
     @property
     def partitions(self) -> list[str]:
-        """The languages, and then those that have sentence pairs only."""
+        """Return the languages, and then those that have sentence pairs only."""
         return [*self.languages, *sorted(self.pairs.files.keys() - set(self.languages))]
 
     @property
     def teacher_cache(self) -> Path:
+        """Return the folder of the teacher's answers."""
         return self.data_dir / "teacher_cache"
 
     @property
     def checksums(self) -> Path:
+        """Return the folder that remembers the hashes of the user's files."""
         return self.data_dir / "checksums"
 
     @property
     def published(self) -> str:
-        """The experiment to publish: the one named, or else the first."""
+        """Return the experiment to publish: the one named, or else the first."""
         return self.publish or next(iter(self.experiments))
 
 
 def settings_file(path: Path | None = None) -> Path:
+    """Return `path`, or else the file that LINKDESC_CONFIG names, or else linkdesc.toml in the working folder."""
     return (path or Path(os.environ.get("LINKDESC_CONFIG") or FILE_NAME)).resolve()
 
 
 def load_settings(path: Path | None = None) -> Settings:
-    """Read `path`, or else the file that LINKDESC_CONFIG names, or else linkdesc.toml in the working folder."""
+    """Return the settings in `settings_file(path)`."""
     path = settings_file(path)
     try:
         return parse_settings(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
@@ -141,12 +145,12 @@ def load_settings(path: Path | None = None) -> Settings:
 
 
 def parse_settings(values: dict[str, Any], folder: Path) -> Settings:
-    """The preset's settings, overridden by `values`. Each experiment starts from the [training] table."""
+    """Return the preset's settings, overridden by `values`. Each experiment starts from the [training] table."""
     preset = str(values.get("preset", "cpu")).lower()
     if preset not in PRESETS:
         raise LinkdescError(f"preset: {preset!r} is not one of {', '.join(PRESETS)}")
     tables = [name for name, field in Settings.model_fields.items() if field.is_required() and name != "experiments"]
-    defaults = {key: own for key, own in PRESETS[preset].items() if key != "qa" or key in values}
+    defaults = {key: value for key, value in PRESETS[preset].items() if key != "qa" or key in values}
     values = _merge(_merge({table: {} for table in tables}, defaults), values | {"preset": preset})
     if isinstance(experiments := values.get("experiments") or {"default": {}}, dict):
         values["experiments"] = {

@@ -46,7 +46,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def starter(preset: str) -> str:
-    """A commented settings file."""
+    """Return a commented settings file."""
     languages = json.dumps(PRESETS[preset]["languages"])
     return f"""\
 # linkdesc's settings. Relative paths start at this file's folder.

@@ -30,6 +30,7 @@ XLM_R = "FacebookAI/xlm-roberta-base"
 
 
 def beside_file(path: Path, info: ValidationInfo) -> Path:
+    """Return an absolute path. A relative one starts at the settings file's folder."""
     return ((info.context or Path()) / path.expanduser()).resolve()
 
 
@@ -91,7 +92,7 @@ LOWER = BeforeValidator(_lower)
 TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
 LocalPath = Annotated[Path, AfterValidator(beside_file)]
 Paths = Annotated[
-    list[LocalPath], Field(min_length=1), BeforeValidator(lambda own: [own] if isinstance(own, str) else own)
+    list[LocalPath], Field(min_length=1), BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 ModelName = Annotated[str, AfterValidator(_folder_or_name)]
 Language = Annotated[str, AfterValidator(_language)]

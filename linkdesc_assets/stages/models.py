@@ -25,6 +25,7 @@ AFTER_TRAINING = {"vector_mentions", "calibration_rows", "drop_common", "drop_ma
 
 
 def corpus_of(settings: Settings, datasets: dict[str, Artifact], concepts: Artifact, scratch: Path) -> Corpus:
+    """Return the corpus of these datasets. Its queries spill under `scratch`."""
     files = [file for dataset in datasets.values() for file in dataset.files()]
     return Corpus(files, concepts.path / text.CONCEPTS, scratch, settings.workers)
 
@@ -40,6 +41,7 @@ class ExperimentArtifacts:
         self.descriptions, self.concepts, self.languages, self.extras = self.kind.artifacts()
 
     def by_language(self, asset: str) -> dict[str, Artifact]:
+        """Return an asset's artifact for each of the experiment's languages."""
         return {language: need(self.settings, asset, language) for language in self.languages}
 
     def datasets(self, split: str) -> dict[str, Artifact]:
@@ -50,9 +52,11 @@ class ExperimentArtifacts:
         }
 
     def corpus(self, split: str, scratch: Path) -> Corpus:
+        """Return the corpus of a split."""
         return corpus_of(self.settings, self.datasets(split), self.concepts, scratch)
 
     def inputs(self, scratch: Path) -> Inputs:
+        """Return all that the experiment learns from. Training also needs `pool()` to be built."""
         return Inputs(
             self.corpus("train", scratch),
             self.corpus("valid", scratch),
@@ -79,10 +83,12 @@ class ExperimentArtifacts:
 
 
 def checkpoint_folder(settings: Settings, experiment: str, student_inputs: list[Any]) -> Path:
+    """Return the folder for the checkpoint of a run with these inputs."""
     return path_of(settings, "checkpoints", f"{experiment}@{fingerprint(student_inputs)[:16]}")
 
 
 def tracker(settings: Settings, name: str, run: str, recipe: dict[str, Any]) -> Tracker:
+    """Return a run's tracker, for the chosen wandb profile."""
     chosen = settings.wandb.profiles.get(settings.wandb.profile)
     profile = Profile(**chosen.model_dump()) if chosen else None
     return Tracker(profile, settings.data_dir / "tracking", run, name, recipe)

@@ -11,7 +11,7 @@ from linkdesc_assets.sample import QUESTIONS
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.settings.sections import QaSettings
 from linkdesc_assets.stages.layout import digests, need_current, path_of
-from linkdesc_assets.stages.models import checkpoint_folder, tracker
+from linkdesc_assets.stages.models import CHECKPOINT, checkpoint_folder, tracker
 from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.store.hashing import fingerprint, stamps
 from linkdesc_assets.training.records import TrainedRunInfo, run_info
@@ -24,23 +24,26 @@ NOT_FOR_TRAINING = {*OF_EXAMPLES, "backbone", "models", "shortlist", "seed"}
 
 
 def qa_settings(settings: Settings) -> QaSettings:
+    """Return the [qa] table."""
     assert settings.qa  # these stages exist only then
     return settings.qa
 
 
 def members(settings: Settings) -> list[str]:
+    """Return the keys of the ensemble's models."""
     return [str(number + 1) for number in range(qa_settings(settings).models)]
 
 
 def qa_examples(settings: Settings) -> Recipe:
-    own = qa_settings(settings)
-    files = {"train": own.train or [QUESTIONS], "valid": own.valid or [], "test": own.test or []}
+    """Return the recipe of the questions, in their splits."""
+    qa = qa_settings(settings)
+    files = {"train": qa.train or [QUESTIONS], "valid": qa.valid or [], "test": qa.test or []}
     inputs = [
         EXAMPLES_VERSION,
         {split: [stamps(path, settings.checksums) for path in paths] for split, paths in files.items()},
     ]
-    write = partial(write_examples, files, holdout=own.holdout, most=own.max_questions)
-    return Recipe(path_of(settings, "qa_examples"), [*inputs, own.holdout, own.max_questions], write)
+    write = partial(write_examples, files, holdout=qa.holdout, most=qa.max_questions)
+    return Recipe(path_of(settings, "qa_examples"), [*inputs, qa.holdout, qa.max_questions], write)
 
 
 def _examples(settings: Settings) -> Artifact:
@@ -48,29 +51,32 @@ def _examples(settings: Settings) -> Artifact:
 
 
 def run_name(member: str) -> str:
-    """No experiment's name has a dot."""
+    """Return the name of a member's run. No experiment's name has a dot."""
     return f"qa.{member}"
 
 
 def qa_model(settings: Settings, member: str) -> Recipe:
-    own, examples = qa_settings(settings), _examples(settings)
-    backbone, seed, splits = locate(own.backbone), own.seed + int(member) - 1, examples.info["digests"]
-    recipe = own.model_dump(exclude=NOT_FOR_TRAINING) | {"seed": seed}
+    """Return the recipe of one of the ensemble's models."""
+    qa, examples = qa_settings(settings), _examples(settings)
+    backbone = locate(qa.backbone)
+    seed = qa.seed + int(member) - 1
+    splits = examples.info["digests"]
+    recipe = qa.model_dump(exclude=NOT_FOR_TRAINING) | {"seed": seed}
     inputs = [TRAINING_VERSION, splits["train"], splits["valid"], backbone.revision, recipe]
     name = run_name(member)
-    run, described = fingerprint(name, inputs)[:16], recipe | {"backbone": own.backbone}
+    run = fingerprint(name, inputs)[:16]
+    described = recipe | {"backbone": qa.backbone}
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.qa.training import QaTrainingSetup
         from linkdesc_assets.training.plots import training_plot
-        from linkdesc_assets.training.trainer.run import train_and_save
+        from linkdesc_assets.training.trainer.run import MIN_BATCH_PER_RANK, train_and_save
 
-        checkpoints, track = checkpoint_folder(settings, name, inputs), partial(tracker, settings, name, run, described)
-        start, ranks = (
-            QaTrainingSetup(examples, backbone, own, seed).learner,
-            min(settings.execution.gpus, own.batch // 4),
-        )
-        info = train_and_save(start, out, checkpoints / "checkpoint.safetensors", ranks, track)
+        checkpoints = checkpoint_folder(settings, name, inputs)
+        track = partial(tracker, settings, name, run, described)
+        start = QaTrainingSetup(examples, backbone, qa, seed).learner
+        ranks = min(settings.execution.gpus, qa.batch // MIN_BATCH_PER_RANK)
+        info = train_and_save(start, out, checkpoints / CHECKPOINT, ranks, track)
         (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
         shutil.rmtree(checkpoints, ignore_errors=True)
         return dict(TrainedRunInfo(**info, run=run, settings=described))
@@ -83,35 +89,37 @@ def _models(settings: Settings) -> dict[str, Artifact]:
 
 
 def qa_thresholds(settings: Settings) -> Recipe:
-    own, models, examples = qa_settings(settings), _models(settings), _examples(settings)
+    """Return the recipe of the answerer: the models, with thresholds fitted on validation questions."""
+    qa = qa_settings(settings)
+    models = _models(settings)
+    examples = _examples(settings)
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.evaluation.qa_report import write_answerer
 
-        return write_answerer(models, examples.path / "valid.parquet", own, out)
+        return write_answerer(models, examples.path / "valid.parquet", qa, out)
 
     inputs = [
         ANSWERING_VERSION,
         digests(models),
         examples.info["digests"]["valid"],
-        own.shortlist,
-        own.tokens,
-        own.precision,
+        qa.shortlist,
+        qa.tokens,
+        qa.precision,
     ]
     return Recipe(path_of(settings, "qa_thresholds"), inputs, write)
 
 
 def qa_report(settings: Settings) -> Recipe:
-    own, examples, answerer = (
-        qa_settings(settings),
-        _examples(settings),
-        need_current(qa_thresholds(settings), "qa_thresholds"),
-    )
+    """Return the recipe of the answerer's scores on test questions."""
+    qa = qa_settings(settings)
+    examples = _examples(settings)
+    answerer = need_current(qa_thresholds(settings), "qa_thresholds")
     facts = {
-        "sample": not own.train,
-        "files": {split: [file.name for file in getattr(own, split) or []] for split in SPLITS},
+        "sample": not qa.train,
+        "files": {split: [file.name for file in getattr(qa, split) or []] for split in SPLITS},
         "questions": examples.info["questions"],
-        "settings": own.model_dump(exclude=set(SPLITS)),
+        "settings": qa.model_dump(exclude=set(SPLITS)),
         "histories": {member: run_info(model)["history"] for member, model in _models(settings).items()},
     }
 
@@ -119,7 +127,7 @@ def qa_report(settings: Settings) -> Recipe:
         from linkdesc_assets.evaluation.qa_report import write_report
         from linkdesc_assets.qa.answerer import Answerer
 
-        loaded = Answerer.load(answerer.path, precision=own.precision)
+        loaded = Answerer.load(answerer.path, precision=qa.precision)
         return write_report(loaded, examples.path / "test.parquet", facts, out)
 
     return Recipe(path_of(settings, "qa_report"), [ANSWERING_VERSION, answerer.digest, examples.digest, facts], write)

@@ -23,16 +23,18 @@ VERSION = 1
 
 
 def evaluation_report(settings: Settings) -> Recipe:
+    """Return the recipe of the report, which scores each experiment beside the baselines."""
     every = {name: need_current(trained_model(settings, name), "trained_model", name) for name in settings.experiments}
     stopped = {name: reason for name, model in every.items() if (reason := stop_reason(model))}
     if not (models := {name: model for name, model in every.items() if name not in stopped}):
         raise LinkdescError(f"there is no model: {settings.published} {faults_of(every[settings.published])[0]}")
-    probes, paths = load_probes(settings.evaluation.probes), settings.evaluation.benchmarks
+    probes = load_probes(settings.evaluation.probes)
+    paths = settings.evaluation.benchmarks
     pairs = current_sentence_pairs(settings)
     data = {
         "languages": {
-            language: {field: own.info[field] for field in ("snapshot", "articles")}
-            for language, own in need_all(settings, "articles").items()
+            language: {field: artifact.info[field] for field in ("snapshot", "articles")}
+            for language, artifact in need_all(settings, "articles").items()
         },
         "sitelinks": need(settings, "sitelinks").info["snapshot"],
         "sample": settings.mirror == SAMPLE_MIRROR,
@@ -56,8 +58,10 @@ def evaluation_report(settings: Settings) -> Recipe:
         }
         content |= report.measure(models, tests, _pair_test(settings, pairs), teacher, probes, benchmarks)
         pages.write_report(content, pages.report_page(content), out)
-        overall: list[Any] = [one for one in content["figures"] if one["subset"] == ALL or one["measure"] == JACCARD]
-        return {f"{one['measure']}: {one['system']}": one["value"] for one in reversed(overall)}
+        overall: list[Any] = [
+            figure for figure in content["figures"] if figure["subset"] == ALL or figure["measure"] == JACCARD
+        ]
+        return {f"{figure['measure']}: {figure['system']}": figure["value"] for figure in reversed(overall)}
 
     inputs = [VERSION, digests(models), stopped, digests(need_all(settings, "test_dataset")), digests(pairs), movable]
     inputs += [
@@ -94,6 +98,8 @@ def _pair_test(settings: Settings, pairs: dict[str, Artifact]) -> Any:
     if not pairs:
         return None
     vocabulary = pq.read_table(need(settings, "article_descriptions").path / "vocabulary.parquet")
-    nouns = Nouns.load({language: own.path for language, own in pairs.items()}, vocabulary, settings.descriptions)
+    nouns = Nouns.load(
+        {language: artifact.path for language, artifact in pairs.items()}, vocabulary, settings.descriptions
+    )
     test = PairTest(nouns, len(vocabulary), settings.evaluation.rows)
     return test if test.mentions else None

@@ -45,7 +45,7 @@ def _features(settings: Settings) -> features.Features:
 
 
 def _answering(settings: Settings) -> list[Any]:
-    """What changes the teacher's answer to a mention."""
+    """Return what changes the teacher's answer to a mention."""
     teacher = settings.teacher
     return [
         features.VERSION,
@@ -58,11 +58,9 @@ def _answering(settings: Settings) -> list[Any]:
 
 
 def _mentions(settings: Settings) -> Recipe:
-    pages, titles, concepts = (
-        need(settings, "articles", "en"),
-        need(settings, "title_map", "en"),
-        need(settings, "concepts"),
-    )
+    pages = need(settings, "articles", "en")
+    titles = need(settings, "title_map", "en")
+    concepts = need(settings, "concepts")
     teacher = settings.teacher
     options: dict[str, Any] = {"per_concept": teacher.mentions, "words": teacher.words, "reach": teacher.window}
     options["holdout"] = settings.datasets.holdout
@@ -77,21 +75,26 @@ def _mentions(settings: Settings) -> Recipe:
 
 
 def teacher_steps(settings: Settings) -> tuple[list[list[str]], int]:
-    """Shards of the mentions not yet cached, dealt out to steps, and the number of those mentions."""
+    """Return shards of the mentions not yet cached, dealt out to steps, and the number of those mentions."""
     shutil.rmtree(folder := path_of(settings, "teacher_shards"), ignore_errors=True)
     folder.mkdir()
     missing = _features(settings).find_missing(_mentions(settings).build().path / MENTIONS, folder)
-    shards, execution = sorted(file.name for file in folder.iterdir()), settings.execution
+    shards = sorted(file.name for file in folder.iterdir())
+    execution = settings.execution
     steps = max(min(len(shards), execution.gpus * execution.machines), -(-len(shards) // SHARDS_A_STEP))
     return [shards[step::steps] for step in range(steps)], missing
 
 
 def answer_shards(settings: Settings, shards: list[str]) -> None:
+    """Have the teacher answer these shards of `teacher_steps`, into the cache."""
     _features(settings).answer([path_of(settings, "teacher_shards", shard) for shard in shards])
 
 
 def teacher_features(settings: Settings) -> Recipe:
-    mentions, concepts, teacher = _mentions(settings), need(settings, "concepts"), _features(settings)
+    """Return the recipe of the sampled English mentions with the teacher's answers."""
+    mentions = _mentions(settings)
+    concepts = need(settings, "concepts")
+    teacher = _features(settings)
 
     def write(out: Path) -> dict[str, Any]:
         ModelFiles(teacher.model.folder).require_teacher()
@@ -104,6 +107,7 @@ def teacher_features(settings: Settings) -> Recipe:
 
 
 def article_descriptions(settings: Settings) -> Recipe:
+    """Return the recipe of the concepts' descriptions, averaged from the teacher's features."""
     source = need(settings, "teacher_features")
     concepts = features_info(source)["concepts"]
 
@@ -116,11 +120,12 @@ def article_descriptions(settings: Settings) -> Recipe:
 
 
 def tokenizer_key(backbone: str) -> str:
-    """PMI descriptions are in a backbone's own tokens, so each backbone has its own."""
+    """Return the key of a backbone's PMI descriptions, which are in its tokens."""
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', Path(backbone).name)}-{fingerprint(backbone)[:6]}"
 
 
 def pmi_backbones(settings: Settings) -> dict[str, str]:
+    """Return the backbones that need PMI descriptions, by key."""
     return {
         tokenizer_key(experiment.backbone): experiment.backbone
         for experiment in settings.learning_from("pmi_descriptions")
@@ -128,7 +133,9 @@ def pmi_backbones(settings: Settings) -> dict[str, str]:
 
 
 def pmi_descriptions(settings: Settings, key: str) -> Recipe:
-    pages, titles = need(settings, "articles", "en"), need(settings, "title_map", "en")
+    """Return the recipe of one backbone's PMI descriptions."""
+    pages = need(settings, "articles", "en")
+    titles = need(settings, "title_map", "en")
     backbone = locate(pmi_backbones(settings)[key])
     options: dict[str, Any] = settings.pmi.model_dump() | {
         "count": settings.concepts.count,
@@ -145,7 +152,9 @@ def pmi_descriptions(settings: Settings, key: str) -> Recipe:
 
 
 def sentence_pairs(settings: Settings, language: str) -> Recipe:
-    files, most = settings.pairs.files[language], settings.pairs.sentences
+    """Return the recipe of a language's aligned nouns."""
+    files = settings.pairs.files[language]
+    most = settings.pairs.sentences
 
     def write(out: Path) -> dict[str, Any]:
         from linkdesc_assets.descriptions.pairs.aligned import write_nouns

@@ -24,11 +24,13 @@ CONCEPTS = "concepts.parquet"
 
 
 def articles(settings: Settings, language: str) -> Recipe:
+    """Return the recipe of a language's paragraphs, links and redirects."""
     dumps = need(settings, "dumps", language)
 
     def write(out: Path) -> dict[str, Any]:
         fetched = dump_files(settings, language, dumps)
-        files, pages = [file.path for file in fetched], settings.max_pages or None
+        files = [file.path for file in fetched]
+        pages = settings.max_pages or None
         code = wiki_code(language)
         counts = article_tables.write_articles(files, out, language=code, max_pages=pages, workers=settings.workers)
         if not counts["paragraphs"]:
@@ -47,7 +49,9 @@ def _last_title(articles: Path) -> str:
 
 
 def title_map(settings: Settings, language: str) -> Recipe:
-    pages, sitelinks = need(settings, "articles", language), need(settings, "sitelinks")
+    """Return the recipe of a language's map from titles to Wikidata items."""
+    pages = need(settings, "articles", language)
+    sitelinks = need(settings, "sitelinks")
     write = partial(
         title_table.write_title_map,
         pages.files("pages-*.parquet"),
@@ -62,7 +66,9 @@ def title_map(settings: Settings, language: str) -> Recipe:
 
 
 def concepts(settings: Settings) -> Recipe:
-    pages, titles = need_all(settings, "articles"), need_all(settings, "title_map")
+    """Return the recipe of the table of concepts."""
+    pages = need_all(settings, "articles")
+    titles = need_all(settings, "title_map")
     options: dict[str, Any] = settings.concepts.model_dump() | {"holdout": settings.datasets.holdout}
     write = partial(
         concept_table.write_concepts,
@@ -77,7 +83,9 @@ def concepts(settings: Settings) -> Recipe:
 
 
 def dataset(settings: Settings, language: str, split: str) -> Recipe:
-    pages, titles = need(settings, "articles", language), need(settings, "title_map", language)
+    """Return the recipe of a language's rows in a split."""
+    pages = need(settings, "articles", language)
+    titles = need(settings, "title_map", language)
     known = need(settings, "concepts")
     write = partial(
         rows.write_rows,

@@ -15,17 +15,21 @@ from linkdesc_assets.training.records import run_info
 
 
 def track_results(settings: Settings) -> dict[str, str]:
+    """Send each experiment's scores and probes to its run, and return the runs' links."""
     report = json.loads((need(settings, "evaluation_report").path / "report.json").read_bytes())
     links: dict[str, str] = {}
-    for name, own in report["experiments"].items():
-        figures = [one for one in report["figures"] if one["system"].partition(",")[0] == name]
-        scores = {f"{one['measure']}{one['system'][len(name) :]}/{one['subset']}": one["value"] for one in figures}
-        links |= _track(settings, name, need(settings, "trained_model", name), scores, own["probes"])
+    for name, experiment in report["experiments"].items():
+        figures = [figure for figure in report["figures"] if figure["system"].partition(",")[0] == name]
+        scores = {
+            f"{figure['measure']}{figure['system'][len(name) :]}/{figure['subset']}": figure["value"]
+            for figure in figures
+        }
+        links |= _track(settings, name, need(settings, "trained_model", name), scores, experiment["probes"])
     return links
 
 
 def track_answers(settings: Settings) -> dict[str, str]:
-    """An ensemble's scores go to the run of its first model."""
+    """Send the ensemble's scores to the run of its first model, and return that run's link."""
     return _track(settings, run_name("1"), need(settings, "qa_model", "1"), need(settings, "qa_report").info, [])
 
 

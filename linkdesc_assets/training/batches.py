@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from linkdesc_assets.settings.sections import TrainingSettings
 
 NEIGHBOURS = 8
+PROJECTION_WIDTH = 256  # of the descriptions, when neighbours are sought
+PAIR_DRAWS = 5  # mentions among which a pair in two languages is sought
 REACH = (45, 100)  # characters kept on each side of the span
 CASE_SHARE = 0.15
 LOWER_SHARE = 0.08
@@ -28,7 +30,7 @@ NO_TARGET = -1
 
 @dataclass
 class Batch:
-    """For each span of the texts: its item, its row among the targets, and whether its words are its own."""
+    """A batch has, for each span of its texts, an item, a row of the targets, and whether its anchor is genuine."""
 
     texts: list[Marked] = field(default_factory=list)
     items: list[int] = field(default_factory=list)
@@ -74,36 +76,36 @@ class Batches:
                 chosen += self._pair(item, rng)
         table = self.mentions[chosen]
         rows = [
-            (row, place, self.concepts.indices_of(np.array(row.items)).tolist())
-            for row, place in zip(rows_of(table), table["span_index"].to_pylist(), strict=True)
+            (row, span_index, self.concepts.indices_of(np.array(row.items)).tolist())
+            for row, span_index in zip(rows_of(table), table["span_index"].to_pylist(), strict=True)
         ]
         rows += [self._plain(rng) for _ in range(plain)]
         anchors: dict[str, list[str]] = {}  # by language: a foreign word would give the swap away
-        for row, place, _ in rows:
-            anchors.setdefault(row.language, []).append(row.marked.mentions()[place].anchor)
+        for row, span_index, _ in rows:
+            anchors.setdefault(row.language, []).append(row.marked.mentions()[span_index].anchor)
         batch = Batch()
-        for row, place, targets in rows:
+        for row, span_index, targets in rows:
             swap = rng.choice(anchors[row.language]) if rng.random() < self.settings.swap else None
-            _add(batch, row, place, targets, swap, rng)
+            _add(batch, row, span_index, targets, swap, rng)
         return batch
 
     def _rivals(self, rng: random.Random) -> list[int]:
-        luck = rng.random()
-        if len(self.homonyms) and luck < self.settings.homonyms:
+        draw = rng.random()
+        if len(self.homonyms) and draw < self.settings.homonyms:
             return self.homonyms[rng.randrange(len(self.homonyms))].tolist()
-        if len(self.companions) and luck > 1 - self.settings.others:
+        if len(self.companions) and draw > 1 - self.settings.others:
             return self.companions[rng.randrange(len(self.companions))].tolist()
         [concept] = rng.choices(range(len(self.weights)), cum_weights=self.weights)
         return self.concepts.items[[concept, rng.choice(self.neighbours[concept].tolist())]].tolist()
 
     def _pair(self, item: int, rng: random.Random) -> list[int]:
-        """Two of the item's mentions, in different languages if a few draws find such."""
-        own = self.rows.get(item, range(0))
-        drawn = rng.sample(own, min(len(own), 5))
+        """Return two of the item's mentions, in different languages if a few draws find such."""
+        rows = self.rows.get(item, range(0))
+        drawn = rng.sample(rows, min(len(rows), PAIR_DRAWS))
         return drawn[:1] + sorted(drawn[1:], key=lambda row: self.languages[row] == self.languages[drawn[0]])[:1]
 
     def _plain(self, rng: random.Random) -> tuple[Row, int, list[int]]:
-        """A sentence with words that the teacher described where they stand."""
+        """Return a sentence with words that the teacher described where they stand."""
         sentence = rng.randrange(len(self.sentences) - 1)
         first, last = self.sentences[sentence : sentence + 2].tolist()
         words = self.words[first:last].select(Mention._fields).to_pydict()
@@ -118,36 +120,38 @@ def _codes(column: pa.ChunkedArray) -> np.ndarray:
     return column.dictionary_encode().combine_chunks().indices.to_numpy()
 
 
-def _add(batch: Batch, row: Row, place: int, targets: list[int], swap: str | None, rng: random.Random) -> None:
+def _add(batch: Batch, row: Row, span_index: int, targets: list[int], swap: str | None, rng: random.Random) -> None:
     """Add the text around one span. Another anchor or another case there leaves only the context to go by."""
-    start, end = row.spans[place]
+    start, end = row.spans[span_index]
     anchor = swap or row.text[start:end]
     if rng.random() < CASE_SHARE:
         anchor = anchor.capitalize() if anchor.islower() else anchor.lower()
     growth = len(anchor) - (end - start)
     whole = Mention(row.text[:start] + anchor + row.text[end:], start, end + growth)
-    window = whole if row.items[place] == NO_ITEM else around(whole, rng.randint(*REACH))
+    window = whole if row.items[span_index] == NO_ITEM else around(whole, rng.randint(*REACH))
     text, shift = window.text, start - window.start
     if rng.random() < LOWER_SHARE and len(text.lower()) == len(text):
         text = text.lower()
     spans = []
     for index, (first, last) in enumerate(row.spans):
-        first, last = first - shift + growth * (index > place), last - shift + growth * (index >= place)
+        first = first - shift + growth * (index > span_index)
+        last = last - shift + growth * (index >= span_index)
         if first >= 0 and last <= len(text) and (row.items[index] != NO_ITEM or targets[index] != NO_TARGET):
             spans.append((first, last))
             batch.items.append(row.items[index])
             batch.targets.append(targets[index])
-            batch.genuine.append(index != place or swap is None)
+            batch.genuine.append(index != span_index or swap is None)
     batch.texts.append(Marked(text, spans))
 
 
 def _neighbours(targets: Targets) -> np.ndarray:
-    """For each concept, those with the most similar descriptions, by a random projection that keeps cosines."""
+    """Return, for each concept, those with the most similar descriptions, by a random projection that keeps cosines."""
     vocabulary = len(targets.vocabulary)
-    projection = np.random.default_rng(0).standard_normal((vocabulary, 256), np.float32)
+    projection = np.random.default_rng(0).standard_normal((vocabulary, PROJECTION_WIDTH), np.float32)
     points = targets.descriptions.matrix(vocabulary).sqrt() @ projection
     points /= np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9)
-    search, count = Search(torch.from_numpy(points), None, pick_device(), "fp32"), min(NEIGHBOURS + 1, len(points))
+    search = Search(torch.from_numpy(points), None, pick_device(), "fp32")
+    count = min(NEIGHBOURS + 1, len(points))
     nearest = torch.cat([search.top(part, count).rows for part in search.rows.split(search.at_once)]).cpu().numpy()
-    own_last = np.argsort(nearest == np.arange(len(points))[:, None], kind="stable")
-    return np.take_along_axis(nearest, own_last[:, :-1], 1)
+    itself_last = np.argsort(nearest == np.arange(len(points))[:, None], kind="stable")
+    return np.take_along_axis(nearest, itself_last[:, :-1], 1)

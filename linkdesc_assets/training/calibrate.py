@@ -25,38 +25,40 @@ from linkdesc_assets.training.metrics import best_threshold
 PRECISION = 0.92  # of the articles named for links of any kind
 SWAPPED_SHARE = 0.12
 PAIRS_A_KEY = 6
+LINKER_WIDTH = 32
+LEAST_FINDER_SCORE = 0.05
 
 
 def calibrate(
     student: Student, articles: Articles, vocabulary: pa.Table, rows: Sequence[Row]
 ) -> tuple[LinkModel, EncodedSpans]:
-    """The whole model, and its reading of the rows' links."""
-    reading = read_rows(student, articles, rows, _hints([row.language for row in rows]))
+    """Return the whole model, and the rows' links as it encodes them."""
+    encoded = read_rows(student, articles, rows, _hints([row.language for row in rows]))
     right = articles.indices_of(items_of(rows))
-    contexts = torch.from_numpy(reading.links.contexts)
+    contexts = torch.from_numpy(encoded.links.contexts)
     calibration = Calibration(
-        linker=_fit_linker(student, articles, rows, reading.links, right),
+        linker=_fit_linker(student, articles, rows, encoded.links, right),
         finder=Scorer(1, 0),
         context=torch.stack([contexts.mean(0), contexts.std(0, correction=0).clamp(min=1e-6)]),
         languages=sorted({row.language for row in rows}),
     )
-    reader = LinkModel(student, articles, calibration, vocabulary)
-    links = reader.links(reading.links)
+    link_model = LinkModel(student, articles, calibration, vocabulary)
+    links = link_model.links(encoded.links)
     calibration.link_threshold = link_threshold(links.probabilities, links.indices == right)
-    _fit_finder(reader, reading)
-    calibration.same_threshold = same_threshold(reader.meanings(reading.links, mentions_of(rows)), rows)
-    return reader, reading.links
+    _fit_finder(link_model, encoded)
+    calibration.same_threshold = same_threshold(link_model.meanings(encoded.links, mentions_of(rows)), rows)
+    return link_model, encoded.links
 
 
 def _hints(languages: Sequence[str]) -> list[str]:
-    """Every other text goes without its language, as users' texts often do."""
+    """Return the texts' language hints. Every other text goes without, as users' texts often do."""
     return [language if index % 2 else "" for index, language in enumerate(languages)]
 
 
 def _fit_linker(
-    student: Student, articles: Articles, rows: Sequence[Row], reading: EncodedSpans, right: np.ndarray
+    student: Student, articles: Articles, rows: Sequence[Row], encoded: EncodedSpans, right: np.ndarray
 ) -> Scorer:
-    """The right answer is "none" for a link outside the concepts, and for a concept's anchor put in its place.
+    """Return the scorer of candidates. "None" is right for a link outside the concepts, even with a swapped anchor.
 
     Editors seldom link a familiar name to an unfamiliar article, so without the latter the anchor would decide alone.
     """
@@ -69,52 +71,54 @@ def _fit_linker(
     hosts = rng.sample(hosts, min(round(SWAPPED_SHARE * len(mentions)), len(hosts)))
     swapped = []
     for host in hosts:
-        (text, start, end), anchor = mentions[host], mentions[rng.choice(donors[languages[host]])].anchor
+        (text, start, end) = mentions[host]
+        anchor = mentions[rng.choice(donors[languages[host]])].anchor
         swapped.append(Marked(text[:start] + anchor + text[end:], [(start, start + len(anchor))]))
     if swapped:
-        reading = EncodedSpans.join(
-            [reading, read(student, articles, swapped, _hints([languages[host] for host in hosts]))]
+        encoded = EncodedSpans.join(
+            [encoded, read(student, articles, swapped, _hints([languages[host] for host in hosts]))]
         )
         right = np.append(right, [-1] * len(swapped))
-    hits = (reading.candidates == right[:, None]) & (right[:, None] >= 0)
+    hits = (encoded.candidates == right[:, None]) & (right[:, None] >= 0)
     answers = torch.from_numpy(np.where(hits.any(1), hits.argmax(1), CANDIDATES))
 
     def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
-        return functional.cross_entropy(link_logits(scores, reading.candidates[batch]), answers[batch])
+        return functional.cross_entropy(link_logits(scores, encoded.candidates[batch]), answers[batch])
 
-    return Scorer.fit(reading.evidence, loss, hidden=32)
+    return Scorer.fit(encoded.evidence, loss, hidden=LINKER_WIDTH)
 
 
-def link_threshold(chances: np.ndarray, right: np.ndarray) -> float:
-    """The lowest probability, from 0.5 up to 0.94, at which the named articles are right often enough."""
+def link_threshold(probabilities: np.ndarray, right: np.ndarray) -> float:
+    """Return the lowest probability, from 0.5 up to 0.94, at which the named articles are right often enough."""
     for threshold in np.arange(0.5, 0.95, 0.01):
-        if right[chances >= threshold].sum() >= PRECISION * (chances >= threshold).sum():
+        if right[probabilities >= threshold].sum() >= PRECISION * (probabilities >= threshold).sum():
             break
     return round(float(threshold), 2)
 
 
-def _fit_finder(reader: LinkModel, reading: EncodedRows) -> None:
-    links = reader.links(reading.others)
-    features = finder_features(reading.possible, reading.others.vectors, links.evidence, links.probabilities)
-    linked = torch.from_numpy(reading.possible_right >= 0).float()
+def _fit_finder(link_model: LinkModel, encoded: EncodedRows) -> None:
+    links = link_model.links(encoded.others)
+    features = finder_features(encoded.possible, encoded.others.vectors, links.evidence, links.probabilities)
+    linked = torch.from_numpy(encoded.possible_right >= 0).float()
 
     def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
         return functional.binary_cross_entropy_with_logits(scores, linked[batch])
 
-    reader.calibration.finder = Scorer.fit(features, loss, hidden=0, decay=1.0)
-    scores = reader.finder_scores(reading.possible, reading.others)
-    chosen = choose(reading.possible, scores, 0.05)
-    scores, right = scores[chosen], (links.indices == reading.possible_right)[chosen]
+    link_model.calibration.finder = Scorer.fit(features, loss, hidden=0, decay=1.0)
+    scores = link_model.finder_scores(encoded.possible, encoded.others)
+    chosen = choose(encoded.possible, scores, LEAST_FINDER_SCORE)
+    scores = scores[chosen]
+    right = (links.indices == encoded.possible_right)[chosen]
 
     def f2(threshold: float) -> float:
-        """Recall counts for more, since editors link only the first mention of a thing."""
+        """Return the F2 score. Recall counts for more, since editors link only the first mention of a thing."""
         return 5 * right[scores >= threshold].sum() / (4 * linked.sum().item() + (scores >= threshold).sum() + 1e-9)
 
-    reader.calibration.find_threshold = max(np.arange(0.05, 0.9, 0.01).round(2).tolist(), key=f2)
+    link_model.calibration.find_threshold = max(np.arange(LEAST_FINDER_SCORE, 0.9, 0.01).round(2).tolist(), key=f2)
 
 
 def same_threshold(meanings: Meanings, rows: Sequence[Row]) -> float:
-    """The similarity that best tells two wordings of one article from links to different ones on a page.
+    """Return the similarity that best tells two wordings of one article from links to different ones on a page.
 
     Half the weight is on the former. The latter are in equal parts from one sentence and from two.
     """
@@ -123,14 +127,14 @@ def same_threshold(meanings: Meanings, rows: Sequence[Row]) -> float:
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(items != NO_ITEM))
 
     def pairs(keys: np.ndarray) -> np.ndarray:
-        """Random pairs of links that share a key, a few for each key."""
+        """Return random pairs of links that share a key, a few for each key."""
         order = shuffled[np.argsort(keys[shuffled], kind="stable")]
         nth = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
-        places = np.flatnonzero((nth > 0) & (nth <= PAIRS_A_KEY))
-        return np.stack([order[places - 1], order[places]])
+        positions = np.flatnonzero((nth > 0) & (nth <= PAIRS_A_KEY))
+        return np.stack([order[positions - 1], order[positions]])
 
     same, near, far = map(pairs, (items, sentences, np.array([row.page for row in rows])[sentences]))
-    kinds = [same[:, np.not_equal(*words[same])], *(own[:, np.not_equal(*items[own])] for own in (near, far))]
+    kinds = [same[:, np.not_equal(*words[same])], *(pair[:, np.not_equal(*items[pair])] for pair in (near, far))]
     kinds[0] = kinds[0] if kinds[0].size else same
     sizes = np.array([kind.shape[1] for kind in kinds])
     if not (sizes[0] and sizes[1:].any()):

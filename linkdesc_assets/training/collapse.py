@@ -9,11 +9,13 @@ from linkdesc_assets.training.records import CollapseInfo
 LEAST_GAIN = 0.02  # in top-10 overlap, over the best constant answer
 
 
-def collapse_check(reader: LinkModel, reading: EncodedSpans, places: np.ndarray) -> CollapseInfo:
-    """`places` are the links' concepts. The head is judged alone: named articles would hide its faults."""
-    states, places, targets = reading.states[places >= 0], places[places >= 0], reader.articles.descriptions
-    overlap, _, tops = description_scores(lambda rows: head_words(reader.student, states[rows]), targets, places)
-    constant = constant_scores(targets, places, len(reader.vocabulary))[0].mean()
+def collapse_check(link_model: LinkModel, encoded: EncodedSpans, concepts: np.ndarray) -> CollapseInfo:
+    """Return the head's scores and faults on links to `concepts`. Named articles would hide its faults."""
+    states = encoded.states[concepts >= 0]
+    concepts = concepts[concepts >= 0]
+    targets = link_model.articles.descriptions
+    overlap, _, tops = description_scores(lambda rows: head_words(link_model.student, states[rows]), targets, concepts)
+    constant = constant_scores(targets, concepts, len(link_model.vocabulary))[0].mean()
     alike = share_alike(tops)
     faults = []
     if not overlap.mean() >= constant + LEAST_GAIN:

@@ -24,10 +24,11 @@ class EncodedRows(NamedTuple):
 
 
 def read_rows(student: Student, articles: Articles, rows: Sequence[Row], languages: Sequence[str]) -> EncodedRows:
+    """Return the rows' links and possible mentions, encoded with these language hints."""
     possible = possible_mentions([row.text for row in rows], articles.aliases)
     pairs = list(zip(rows, possible, strict=True))
     texts = [Marked(row.text, [*row.spans, *found.spans]) for row, found in pairs]
-    reading = EncodedSpans.join(
+    encoded = EncodedSpans.join(
         read(student, articles, texts[first : first + ROWS_AT_ONCE], languages[first : first + ROWS_AT_ONCE])
         for first in progress(range(0, len(rows), ROWS_AT_ONCE), desc="reading held-out rows", unit=" batches")
     )
@@ -38,5 +39,5 @@ def read_rows(student: Student, articles: Articles, rows: Sequence[Row], languag
         dict(zip(row.spans, row.items, strict=True)).get(span, NO_ITEM) for row, found in pairs for span in found.spans
     ]
     return EncodedRows(
-        reading.take(is_link), possible, reading.take(~is_link), articles.indices_of(np.array(items, np.int64))
+        encoded.take(is_link), possible, encoded.take(~is_link), articles.indices_of(np.array(items, np.int64))
     )

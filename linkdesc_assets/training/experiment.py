@@ -20,14 +20,16 @@ from linkdesc_assets.training.calibrate import calibrate
 from linkdesc_assets.training.collapse import collapse_check
 from linkdesc_assets.training.index import build_articles
 from linkdesc_assets.training.inputs import Inputs
-from linkdesc_assets.training.objective import Describing
+from linkdesc_assets.training.objective import DescriptionObjective
 from linkdesc_assets.training.records import CalibratedInfo, StoppedInfo, TrainingInfo, training_info
 from linkdesc_assets.training.second_head import SecondHead
 from linkdesc_assets.training.tracking import Tracker
 from linkdesc_assets.training.trainer.learner import Learner
 from linkdesc_assets.training.trainer.loop import Diverged
 from linkdesc_assets.training.trainer.ranks import Rank
-from linkdesc_assets.training.trainer.run import train_and_save
+from linkdesc_assets.training.trainer.run import MIN_BATCH_PER_RANK, train_and_save
+
+EXAMPLES, EXAMPLE_WORDS = 8, 5  # that a model's record shows
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Experiment:
     settings: TrainingSettings
 
     def learner(self, rank: Rank) -> Learner:
-        """An untrained student, ready for its first step."""
+        """Return an untrained student, ready for its first step."""
         settings = self.settings
         targets = Targets.load(self.inputs.descriptions)
         source = self.inputs.batches(self.inputs, targets, settings)
@@ -47,20 +49,22 @@ class Experiment:
         student = Student.start(self.backbone, targets.vocabulary["token"].to_pylist(), prior, settings.pooling)
         precision = pick_precision(settings.precision, rank.device, training=True)
         second = SecondHead(self.backbone, precision) if settings.alpha else None
-        return Describing(student, second, source, settings).learner(rank, precision)
+        return DescriptionObjective(student, second, source, settings).learner(rank, precision)
 
     def write_student(
         self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]
     ) -> TrainingInfo | StoppedInfo:
-        """Of a run that diverged, only the reason is kept."""
+        """Train a student into `out`, and return its record. Of a run that diverged, only the reason is kept."""
         try:
-            return train_and_save(self.learner, out, checkpoint, min(ranks, self.settings.batch // 4), track)
+            return train_and_save(
+                self.learner, out, checkpoint, min(ranks, self.settings.batch // MIN_BATCH_PER_RANK), track
+            )
         except Diverged as error:
             (out / "stopped.txt").write_text(str(error), "utf-8")
             return {"stopped": str(error)}
 
     def write_model(self, out: Path, trained: Artifact) -> CalibratedInfo:
-        """A whole model from a trained student: with the articles that it can name, its scorers and its thresholds."""
+        """Write the student with its articles, scorers and thresholds to `out`, and return the model's record."""
         from linkdesc_assets.training.plots import training_plot  # the ranks import this module, and draw nothing
 
         inputs, settings = self.inputs, self.settings
@@ -73,16 +77,16 @@ class Experiment:
             student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions, precision
         )
         rows = inputs.validation.sample(-(-settings.calibration_rows // len(inputs.titles)))
-        reader, reading = calibrate(student, articles, vocabulary, rows)
+        link_model, encoded = calibrate(student, articles, vocabulary, rows)
         trained.copy_to(out)
-        reader.save(out)
+        link_model.save(out)
         (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
         mentions = mentions_of(rows)
         return {
             **info,
             "articles": len(articles.items),
-            "collapse": collapse_check(reader, reading, articles.indices_of(items_of(rows))),
-            "examples": _examples(Describer(reader), mentions[:: -(-len(mentions) // 8)]),
+            "collapse": collapse_check(link_model, encoded, articles.indices_of(items_of(rows))),
+            "examples": _examples(Describer(link_model), mentions[:: -(-len(mentions) // EXAMPLES)]),
         }
 
 
@@ -91,7 +95,7 @@ def _examples(describer: Describer, mentions: list[Mention]) -> list[dict[str, s
     return [
         {
             "span": found["text"],
-            "words": ", ".join(word["word"] for word in found["words"][:5]),
+            "words": ", ".join(word["word"] for word in found["words"][:EXAMPLE_WORDS]),
             "article": found["article"]["title"] if found["article"] else "",
             "text": result["text"],
         }

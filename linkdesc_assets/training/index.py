@@ -25,6 +25,7 @@ ROWS_AT_ONCE = 1024
 def build_articles(
     student: Student, corpus: Corpus, titles: Mapping[str, Path], descriptions: Path, mentions: int, precision: str
 ) -> Articles:
+    """Return the concepts with their names, descriptions, vectors and aliases."""
     table = pq.read_table(descriptions / "descriptions.parquet")
     known = pq.read_table(corpus.concepts).sort_by("item")
     known = known.take(indices_of(known["item"].to_numpy(), table["item"].to_numpy()))
@@ -49,7 +50,7 @@ def build_articles(
 
 
 def _anchors(corpus: Corpus, titles: Mapping[str, Path]) -> pa.Table:
-    """Link texts with their counts, and titles. Those of other articles tell when to name none."""
+    """Return link texts with their counts, and titles. Those of other articles tell when to name none."""
     all_titles = " UNION ALL ".join(
         f"SELECT '{language}' AS language, title, item FROM titles{number} WHERE NOT disambiguation"
         for number, language in enumerate(titles)
@@ -79,12 +80,12 @@ def _anchors(corpus: Corpus, titles: Mapping[str, Path]) -> pa.Table:
 
 @torch.inference_mode()
 def _vectors(student: Student, mentions: pa.Table, items: np.ndarray) -> torch.Tensor:
-    """An article's vector is the mean of its mentions': those chosen for it, and any others in the same rows."""
+    """Return each article's mean vector, over the mentions chosen for it and any others in the same rows."""
     sums = torch.zeros(len(items), student.heads.width, device=student.device)
     _, distinct = np.unique(mentions["text"].combine_chunks().dictionary_encode().indices, return_index=True)
     for first in progress(range(0, len(distinct), ROWS_AT_ONCE), desc="article vectors", unit=" batches"):
         rows = rows_of(mentions.take(distinct[first : first + ROWS_AT_ONCE]))
-        places = torch.from_numpy(indices_of(items, items_of(rows))).to(student.device)
+        indices = torch.from_numpy(indices_of(items, items_of(rows))).to(student.device)
         vectors = student.heads.vectors(student([row.marked for row in rows]).span)
-        sums.index_add_(0, places[places >= 0], vectors[places >= 0])
+        sums.index_add_(0, indices[indices >= 0], vectors[indices >= 0])
     return torch.nn.functional.normalize(sums)

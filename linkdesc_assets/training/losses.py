@@ -16,7 +16,7 @@ NEGATIVES = 100
 
 
 class Target(NamedTuple):
-    """For each span its description's tokens. `mean` sums to 1, and is 0 where it is padding."""
+    """A target has each span's description. `mean` sums to 1, and is 0 where it is padding."""
 
     indices: Tensor
     mean: Tensor
@@ -24,42 +24,44 @@ class Target(NamedTuple):
 
 
 def kl(logits: Tensor, target: Target, temperature: float = 1) -> Tensor:
-    """KL from the target to the prediction, both softened, times the temperature squared."""
+    """Return KL from the target to the prediction, both softened, times the temperature squared."""
     mean = functional.normalize(target.mean ** (1 / temperature), p=1)
     predicted = (logits / temperature).log_softmax(1).gather(1, target.indices)
     return (torch.xlogy(mean, mean) - mean * predicted).sum(1) * temperature**2
 
 
 def distance(logits: Tensor, target: Target) -> Tensor:
-    """The norm of the errors in deviations. The mass outside the description is one more error, or it would be free."""
+    """Return the norm of the errors in deviations. The mass outside the description counts, or it would be free."""
     predicted = _on_target(logits.softmax(1), target)
     errors = (predicted - target.mean) / target.deviation.clamp(min=LEAST_DEVIATION)
     return torch.hstack([errors, (1 - predicted.sum(1, keepdim=True)) / LEAST_DEVIATION]).norm(dim=1)
 
 
 def mse(logits: Tensor, target: Target) -> Tensor:
-    """Squared errors of the probabilities, summed over the whole vocabulary."""
+    """Return squared errors of the probabilities, summed over the whole vocabulary."""
     return logits.softmax(1).scatter_add(1, target.indices, -target.mean).square().sum(1)
 
 
 def mse_focused(logits: Tensor, target: Target) -> Tensor:
+    """Return the squared errors of the probabilities, summed over the description's tokens."""
     return (_on_target(logits.softmax(1), target) - target.mean).square().sum(1)
 
 
 def mse_negatives(logits: Tensor, target: Target) -> Tensor:
+    """Return the squared errors over the description's tokens, and over some random others."""
     others, outside = negatives(target, logits.shape[1])
     return mse_focused(logits, target) + (logits.softmax(1).gather(1, others) * outside).square().sum(1)
 
 
 def negatives(target: Target, vocabulary: int) -> tuple[Tensor, Tensor]:
-    """Distinct random tokens for each span, and whether each is outside its description: all are, if enough exist."""
-    luck = torch.rand(len(target.mean), vocabulary, device=target.mean.device)
-    luck, others = luck.scatter_add_(1, target.indices, -2.0 * (target.mean > 0)).topk(min(NEGATIVES, vocabulary))
-    return others, luck >= 0
+    """Return distinct random tokens for each span, and whether each is outside its description, as most are."""
+    draws = torch.rand(len(target.mean), vocabulary, device=target.mean.device)
+    draws, others = draws.scatter_add_(1, target.indices, -2.0 * (target.mean > 0)).topk(min(NEGATIVES, vocabulary))
+    return others, draws >= 0
 
 
 def bce(logits: Tensor, target: Target) -> Tensor:
-    """Binary cross-entropy on which tokens the description holds, summed over the vocabulary."""
+    """Return binary cross-entropy on which tokens the description holds, summed over the vocabulary."""
     return functional.softplus(logits).sum(1) - _on_target(logits, target).sum(1)
 
 

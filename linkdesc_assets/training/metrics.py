@@ -14,13 +14,15 @@ ROWS_AT_ONCE = 512
 
 
 def description_scores(
-    predict: Callable[[slice], np.ndarray], targets: Distributions, places: np.ndarray
+    predict: Callable[[slice], np.ndarray], targets: Distributions, target_rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each span: top-10 overlap and KL against its row of the targets, and its top tokens. Nothing is filtered."""
+    """Return each span's top-10 overlap and KL against its row of the targets, and its top tokens, unfiltered."""
     parts = []
-    for start in range(0, len(places), ROWS_AT_ONCE):
+    for start in range(0, len(target_rows), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
-        predicted, indices, target = predict(rows), targets.indices[places[rows]], targets.probabilities[places[rows]]
+        predicted = predict(rows)
+        indices = targets.indices[target_rows[rows]]
+        target = targets.probabilities[target_rows[rows]]
         top = top_indices(predicted, TOP)
         shared = (top[:, :, None] == indices[:, None, :TOP]).any(2).sum(1)
         kl = xlogy(target, target) - xlogy(target, np.take_along_axis(predicted, indices, 1).clip(min=1e-9))
@@ -29,33 +31,37 @@ def description_scores(
     return overlap, divergence, tops
 
 
-def constant_scores(targets: Distributions, places: np.ndarray, vocabulary: int) -> tuple[np.ndarray, np.ndarray]:
-    """Overlap and KL of the best constant answer for each measure, chosen on these very spans."""
+def constant_scores(targets: Distributions, target_rows: np.ndarray, vocabulary: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return overlap and KL of the best constant answer for each measure, chosen on these very spans."""
 
     def scores(answer: np.ndarray) -> tuple[np.ndarray, ...]:
-        return description_scores(lambda rows: np.tile(answer / answer.sum(), (len(places[rows]), 1)), targets, places)
+        return description_scores(
+            lambda rows: np.tile(answer / answer.sum(), (len(target_rows[rows]), 1)), targets, target_rows
+        )
 
-    in_top = np.bincount(targets.indices[places, :TOP].ravel(), minlength=vocabulary)
-    mean = np.bincount(targets.indices[places].ravel(), targets.probabilities[places].ravel(), vocabulary)
+    in_top = np.bincount(targets.indices[target_rows, :TOP].ravel(), minlength=vocabulary)
+    mean = np.bincount(targets.indices[target_rows].ravel(), targets.probabilities[target_rows].ravel(), vocabulary)
     return scores(in_top)[0], scores(mean)[1]
 
 
 def share_alike(tops: np.ndarray) -> float:
-    """The share of spans that have the commonest set of top tokens."""
+    """Return the share of spans that have the commonest set of top tokens."""
     return float(np.unique(np.sort(tops), axis=0, return_counts=True)[1].max() / len(tops))
 
 
 def adjusted_rand_index(first: Sequence[object] | np.ndarray, second: Sequence[object] | np.ndarray) -> float:
+    """Return how well two groupings agree: 1 if they are the same, and about 0 by chance."""
     rows, columns = (np.unique(np.asarray(labels), return_inverse=True)[1] for labels in (first, second))
     table = np.zeros((rows.max() + 1, columns.max() + 1))
     np.add.at(table, (rows, columns), 1)
     both, by_row, by_column = (comb(counts, 2).sum() for counts in (table, table.sum(1), table.sum(0)))
-    expected, most = by_row * by_column / max(comb(len(rows), 2), 1), (by_row + by_column) / 2
+    expected = by_row * by_column / max(comb(len(rows), 2), 1)
+    most = (by_row + by_column) / 2
     return float((both - expected) / (most - expected)) if most != expected else 1.0
 
 
 def best_threshold(similarities: np.ndarray, same: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The threshold with the highest accuracy."""
+    """Return the threshold with the highest accuracy."""
     order = np.argsort(similarities)
     gains = np.where(same, -1, 1)[order] * (1 if weights is None else weights[order])
     edges = np.concatenate([[similarities.min() - 1e-3], similarities[order], [similarities.max() + 1e-3]])

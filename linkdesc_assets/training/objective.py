@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 SECOND_HEAD_TEMPERATURE = 2
 HEAD_RATE, LINEAR_HEAD_RATE = 8, 32  # times the encoder's: a head has far more to learn, and a linear one no norm
 BASE_RATE, BASE_SIZE = 1e-4, 768 * 12
+DECAY_SHARE = 0.5  # of the steps, at the end, over which the rate falls to 0
 GRACE = 100  # steps in which a new head may still give every span the same answer
 
 
 class Source(Protocol):
-    """Batches by step. Their targets are rows of `distributions`, of which the first `concept_count` are concepts'."""
+    """A source gives batches by step. Targets are rows of `distributions`, the first `concept_count` for concepts."""
 
     distributions: Distributions
     concept_count: int
@@ -39,7 +40,7 @@ class Source(Protocol):
 
 
 class Plan(NamedTuple):
-    """What the encoder is to read for a batch, and what the rows that it returns stand for."""
+    """A plan says what the encoder is to read for a batch, and what the rows that it returns stand for."""
 
     batch: Batch
     requests: list[Request]
@@ -51,6 +52,7 @@ class Plan(NamedTuple):
 
     @property
     def size(self) -> int:
+        """Return the number of spans."""
         return len(self.spans)
 
 
@@ -61,37 +63,49 @@ class Outcome(NamedTuple):
 
 
 def rate_of(settings: "TrainingSettings", student: Student) -> float:
-    """Unless it is set, the rate falls as the encoder's width times its depth grows: large ones collapse at 1e-4."""
+    """Return the rate. Unless set, it falls as the encoder's width times depth grows: large ones collapse at 1e-4."""
     size = student.encoder.width * len(student.encoder.layers)
     return settings.rate or BASE_RATE * min(BASE_SIZE / size, 1)
 
 
-class Describing(Objective):
+class DescriptionObjective(Objective):
     def __init__(
         self, student: Student, second: SecondHead | None, source: Source, settings: "TrainingSettings"
     ) -> None:
         super().__init__()
-        self.heads, self.second, self.source, self.settings = student.heads, second, source, settings
-        self.student, self.head_rate = student, LINEAR_HEAD_RATE if student.heads.linear else HEAD_RATE
+        self.heads = student.heads
+        self.second = second
+        self.source = source
+        self.settings = settings
+        self.student = student
+        self.head_rate = LINEAR_HEAD_RATE if student.heads.linear else HEAD_RATE
         self.memory = contrast.Memory(source.concept_count, student.heads.width)
         temperature = settings.temperature or (SECOND_HEAD_TEMPERATURE if second else 1)
         self.loss = losses.weighted_loss(settings.loss, temperature)
 
     def learner(self, rank: Rank, precision: str) -> Learner:
-        own = self.settings
-        schedule = Schedule(own.steps, rate_of(own, self.student), own.frozen, own.seed, own.validations, decay=0.5)
+        """Return the learner that minimizes this objective on a rank."""
+        settings = self.settings
+        rate = rate_of(settings, self.student)
+        schedule = Schedule(settings.steps, rate, settings.frozen, settings.seed, settings.validations, DECAY_SHARE)
         return Learner(self.student.encoder, self, schedule, rank, precision)
 
     def plan(self, step: int) -> Plan:
+        """Return the plan of a step's batch."""
         return self._plan(self.source[step], step)
 
     def held_out(self) -> Plan:
+        """Return the plan of the validation batch."""
         return self._plan(self.source.held_out, 0)
 
     def _plan(self, batch: Batch, step: int) -> Plan:
-        rng, by_token = np.random.default_rng([self.settings.seed, step]), self.settings.pooling == "tokens"
-        requests, spans, done = [], np.zeros(len(batch.items), int), 0
-        described, hidden = list[tuple[int, int]](), list[tuple[int, int]]()
+        rng = np.random.default_rng([self.settings.seed, step])
+        by_token = self.settings.pooling == "tokens"
+        requests = []
+        spans = np.zeros(len(batch.items), int)
+        done = 0
+        described = list[tuple[int, int]]()
+        hidden = list[tuple[int, int]]()
         for window in self.student.tokens.windows(batch.texts):
             ids, masked = self.second.hide(window, rng) if self.second else (window.ids, [])
             runs = [range(token, token + 1) for token in masked]
@@ -100,15 +114,16 @@ class Describing(Objective):
                 spans[span.number] = done + len(runs)
                 runs.append(self.student.run_of(span))
                 if (target := batch.targets[span.number]) >= 0:
-                    own = [range(token, token + 1) for token in runs[-1]] if by_token else []
-                    rows = range(done + len(runs), done + len(runs) + len(own)) or [spans[span.number]]
+                    token_runs = [range(token, token + 1) for token in runs[-1]] if by_token else []
+                    rows = range(done + len(runs), done + len(runs) + len(token_runs)) or [spans[span.number]]
                     described += [(row, target) for row in rows]
-                    runs += own
+                    runs += token_runs
             requests.append(Request(ids, runs))
             done += len(runs)
         return Plan(batch, requests, spans, *_columns(described), *_columns(hidden))
 
     def forward(self, plan: Plan, states: Tensor) -> Outcome:
+        """Return the loss and its terms, with the spans' logits and vectors."""
         known, alpha = self.source.distributions, self.settings.alpha
         mean = self._tensor(known.probabilities[plan.targets])
         deviation = mean * 0 if known.deviations is None else self._tensor(known.deviations[plan.targets])
@@ -119,7 +134,8 @@ class Describing(Objective):
         if self.second:
             terms["mlm"] = self.second(self._rows(states, plan.hidden), self._tensor(plan.tokens))
             loss = alpha * terms["mlm"] + (1 - alpha) * loss
-        vectors, items = self.heads.vectors(self._rows(states, plan.spans)), np.array(plan.batch.items)
+        vectors = self.heads.vectors(self._rows(states, plan.spans))
+        items = np.array(plan.batch.items)
         if self.settings.contrastive:
             linked = np.flatnonzero(items >= 0)
             pull = contrast.contrastive(self._rows(vectors, linked), self._tensor(items[linked]))
@@ -129,18 +145,22 @@ class Describing(Objective):
         return Outcome({"loss": loss} | terms, logits, vectors)
 
     def save(self, folder: Path) -> None:
+        """Write the student."""
         self.student.save(folder)
 
     def remember(self, plan: Plan, outcome: Outcome) -> None:
+        """Update the concepts' running vectors from the spans with genuine anchors."""
         self.memory.update(*self._of_concepts(plan.batch, outcome.vectors, np.array(plan.batch.genuine)))
 
     def measures(self, plan: Plan, outcome: Outcome) -> dict[str, float]:
+        """Return the top-10 overlap, and the share of spans that get the same answer."""
         overlap, _, tops = description_scores(
             lambda rows: outcome.logits[rows].softmax(1).cpu().numpy(), self.source.distributions, plan.targets
         )
         return {"overlap": float(overlap.mean()), "alike": share_alike(tops)}
 
     def fault(self, history: Sequence[Mapping[str, float]]) -> str:
+        """Return the reason to stop a run that has collapsed, or else ""."""
         alike = [point["valid_alike"] for point in history[-2:] if point["step"] >= GRACE]
         if len(alike) < 2 or min(alike) <= MOST_ALIKE:
             return ""

@@ -38,7 +38,8 @@ class PairBatches:
             self._add(self.held_out, rows, "")
 
     def __getitem__(self, step: int) -> Batch:
-        rng, batch = random.Random(f"{self.settings.seed}/{step}"), Batch()
+        rng = random.Random(f"{self.settings.seed}/{step}")
+        batch = Batch()
         while len(batch.texts) < self.settings.batch:
             self._add(batch, rows := rng.choice(self.training), "")
             if rng.random() < ENGLISH_SHARE:

@@ -18,6 +18,7 @@ STYLE = {
 
 @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
 def training_plot(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str:
+    """Return an SVG of each named run's training and validation curves."""
     canvas = Canvas((8, 2.8), layout="constrained")
     curves = {field: title for field, title in _CURVES.items() if field in next(iter(histories.values()))[0]}
     for axes, (field, title) in zip(canvas.subplots(1, len(curves)), curves.items(), strict=True):
@@ -33,6 +34,7 @@ def training_plot(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str
 
 
 def to_svg(canvas: Canvas) -> str:
+    """Return a figure as SVG, which is the same each time."""
     stream = io.StringIO()
     canvas.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
     return stream.getvalue()

@@ -31,7 +31,7 @@ class SecondHead(nn.Module):
         self.register_buffer("bias", bias, persistent=False)
 
     def hide(self, window: Window, rng: np.random.Generator) -> tuple[list[int], list[int]]:
-        """The window's tokens with some masked, and the places of those. No labelled span loses a token."""
+        """Return the window's tokens with some masked, and the indices of those. No labelled span loses a token."""
         hidden = rng.random(len(window.ids)) < MASKED_SHARE
         hidden[[0, -1]] = False
         for span in window.spans:
@@ -39,7 +39,7 @@ class SecondHead(nn.Module):
         return np.where(hidden, self.mask_id, window.ids).tolist(), np.flatnonzero(hidden).tolist()
 
     def forward(self, states: Tensor, tokens: Tensor) -> Tensor:
-        """The mean cross-entropy of the hidden tokens."""
+        """Return the mean cross-entropy of the hidden tokens."""
         if len(tokens) <= TOKENS_AT_ONCE:
             return self._entropy(states, tokens) / max(len(tokens), 1)
         parts = zip(states.split(TOKENS_AT_ONCE), tokens.split(TOKENS_AT_ONCE), strict=True)

@@ -50,11 +50,15 @@ class Profile:
 
 
 class Tracker:
-    """One wandb run. With no profile it does nothing, and after its first failure it warns and does nothing more."""
+    """It tracks one wandb run. With no profile it does nothing, and after a failure it warns and stops."""
 
     def __init__(self, profile: Profile | None, folder: Path, run_id: str, name: str, config: dict) -> None:
         self.link = ""
-        self._profile, self._folder, self._run_id, self._name, self._config = profile, folder, run_id, name, config
+        self._profile = profile
+        self._folder = folder
+        self._run_id = run_id
+        self._name = name
+        self._config = config
         self._child: subprocess.Popen | None = None
         self._key = ""
 
@@ -81,12 +85,15 @@ class Tracker:
             self._stop()
 
     def log(self, step: int, values: Mapping[str, float]) -> None:
+        """Record a step's values."""
         self._call("log", {name: float(value) for name, value in values.items()} | {"step": int(step)})
 
     def summarize(self, values: Mapping[str, float]) -> None:
+        """Add final scores to the run's summary."""
         self._call("summarize", {name: float(value) for name, value in values.items()})
 
     def probes(self, results: Sequence[Mapping[str, Any]]) -> None:
+        """Record the probes' results as a table."""
         self._call("probes", results)
 
     def _start(self, profile: Profile) -> None:
@@ -104,19 +111,19 @@ class Tracker:
             "WANDB_DOCKER": "",  # unset, wandb asks Kubernetes for the image's name
             "NETRC": os.devnull,
         }
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            ours.settimeout(TIMEOUT)
+        parent_end, child_end = socket.socketpair()
+        with parent_end, child_end:
+            parent_end.settimeout(TIMEOUT)
             self._child = subprocess.Popen(
                 [sys.executable, "-P", __file__, str(os.getpid())],
-                stdin=theirs.fileno(),
+                stdin=child_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd=folder,
                 env=environment,
                 start_new_session=True,  # so that it is still there after Ctrl-C, to mark the run failed
             )
-            self._channel = ours.makefile("rw")
+            self._channel = parent_end.makefile("rw")
 
     def _call(self, method: str, argument: Any) -> Any:
         if self._child is None:
@@ -154,7 +161,7 @@ class Tracker:
 
 
 class _Run:
-    """The child's side of a Tracker."""
+    """This is the child's side of a Tracker."""
 
     def open(self, options: dict[str, Any]) -> str:
         try:

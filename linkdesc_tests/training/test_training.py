@@ -151,7 +151,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(experiment,
     _, info = run(experiment(), tmp_path / "whole")
     refused = scarce_memory(texts=10)
     learner, shrunk = run(experiment(), tmp_path / "shrunk")
-    assert (learner.shrinking.pieces, len(refused) < 10) == (4, True)
+    assert (learner.splitter.pieces, len(refused) < 10) == (4, True)
     assert shrunk["history"][-1] == pytest.approx(info["history"][-1], abs=2e-3)
 
 

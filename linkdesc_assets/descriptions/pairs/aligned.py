@@ -30,22 +30,28 @@ class NounsInfo(TypedDict):
 
 
 def write_nouns(out: Path, files: Sequence[Path], language: str, most: int, features: Features) -> NounsInfo:
-    """Write `nouns.parquet`, and `features.parquet` with the same rows. A sentence's translations share a split."""
+    """Write `nouns.parquet` and their `features.parquet`, and return the counts. Translations share a split."""
     ModelFiles(features.model.folder).require_teacher()
     pairs, dropped = read_pairs(files, language, most)
     device = pick_device()
     aligned = Aligner(features.model, device, pick_precision(features.settings.precision, device)).align(pairs)
     rows = [
-        (SPLITS[xxhash.xxh3_64_intdigest(english.encode(), 1) % len(SPLITS)], other, *theirs, english, *noun)
+        (SPLITS[xxhash.xxh3_64_intdigest(english.encode(), 1) % len(SPLITS)], other, *translation, english, *noun)
         for (english, other), nouns in zip(pairs, aligned, strict=True)
-        for noun, theirs in nouns
+        for noun, translation in nouns
     ]
     if not rows:
         raise LinkdescError(f"no noun could be aligned in the {len(pairs):,} sentence pairs of {files[0]}")
     table = pa.table(list(zip(*rows, strict=True)), schema=NOUNS)
     pq.write_table(table, out / "nouns.parquet", compression="zstd")
     mentions = out / "mentions.parquet"
-    pq.write_table(pa.table([np.arange(len(table)), *table.columns[-3:]], schema=MENTIONS), mentions)
+    pq.write_table(
+        pa.table(
+            [np.arange(len(table)), *table.select(["english_text", "english_start", "english_end"]).columns],
+            schema=MENTIONS,
+        ),
+        mentions,
+    )
     features.write(mentions, out / "features.parquet")
     mentions.unlink()
     shutil.copyfile(features.model.folder / "config.json", out / "config.json")

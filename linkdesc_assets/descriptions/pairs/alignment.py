@@ -38,35 +38,35 @@ class Aligner:
         self.encoder = encoder_of(load_body(model.folder)).place(device, precision)
         self.layer = round(DEPTH * len(self.encoder.layers))
         self.tokens = Tokens(Tokenizer.from_file(str(model.folder / "tokenizer.json")), self.encoder.limit)
-        self.shrinking = OomBatchSplitter()
+        self.splitter = OomBatchSplitter()
 
     def align(self, pairs: Sequence[tuple[str, str]]) -> list[list[tuple[Span, Span]]]:
-        """For each (English, other) pair: its nouns' spans in order, each with its translation's. No spans overlap.
+        """Return each (English, other) pair's noun spans in order, each with its translation's. No spans overlap.
 
         A pair too long for the model has none.
         """
         parts = split(pairs, -(-len(pairs) // PAIRS_AT_ONCE))
-        return [matches for part in parts for matches in self.shrinking.fit(partial(self._in_pieces, part), len(part))]
+        return [matches for part in parts for matches in self.splitter.fit(partial(self._in_pieces, part), len(part))]
 
     def _in_pieces(self, pairs: Sequence[tuple[str, str]], pieces: int) -> list[list[tuple[Span, Span]]]:
         return [matches for piece in split(pairs, pieces) for matches in self._align(piece)]
 
     def _align(self, pairs: Sequence[tuple[str, str]]) -> Iterator[list[tuple[Span, Span]]]:
         words = [english_words(english) for english, _ in pairs]
-        with_nouns = [pair for pair, own in zip(pairs, words, strict=True) if any(word.is_noun for word in own)]
+        with_nouns = [pair for pair, tagged in zip(pairs, words, strict=True) if any(word.is_noun for word in tagged)]
         read = self._read(list(dict.fromkeys(text for pair in with_nouns for text in pair)))
-        for (english, other), own in zip(pairs, words, strict=True):
+        for (english, other), tagged in zip(pairs, words, strict=True):
             if english not in read or other not in read:
                 yield []
                 continue
-            theirs = other_words(other, read[other][0].offsets)
-            cosines = _vectors(own, *read[english]) @ _vectors(theirs, *read[other]).T
-            matches = ((word, match(cosines, row, theirs)) for row, word in enumerate(own) if word.is_noun)
+            translated = other_words(other, read[other][0].offsets)
+            cosines = _vectors(tagged, *read[english]) @ _vectors(translated, *read[other]).T
+            matches = ((word, match(cosines, row, translated)) for row, word in enumerate(tagged) if word.is_noun)
             yield [((word.start, word.end), _trimmed(other, span)) for word, span in matches if span]
 
     @torch.inference_mode()
     def _read(self, texts: list[str]) -> dict[str, tuple[Encoding, np.ndarray]]:
-        """The tokens and their states, for the texts that the model can read."""
+        """Return the tokens and their states, for the texts that the model can read."""
         encodings = self.tokens.tokenizer.encode_batch([self.tokens.defuse(text) for text in texts])
         fitting = [
             (text, encoding)
@@ -77,11 +77,11 @@ class Aligner:
             return {}
         states = self.encoder.states([encoding.ids for _, encoding in fitting], layers=[self.layer])
         parts = states.float().cpu().split([len(encoding) for _, encoding in fitting])
-        return {text: (encoding, own.numpy()) for (text, encoding), own in zip(fitting, parts, strict=True)}
+        return {text: (encoding, part.numpy()) for (text, encoding), part in zip(fitting, parts, strict=True)}
 
 
 def other_words(text: str, tokens: Sequence[Span]) -> list[OtherWord]:
-    """The words and marks of a text. Where a script has no spaces, each token stands for a word."""
+    """Return the words and marks of a text. Where a script has no spaces, each token stands for a word."""
     words = []
     for word in _WORD.finditer(text):
         if word["unspaced"]:
@@ -95,35 +95,38 @@ def other_words(text: str, tokens: Sequence[Span]) -> list[OtherWord]:
 
 
 def _vectors(words: Sequence[Word | OtherWord], encoding: Encoding, states: np.ndarray) -> np.ndarray:
-    """A unit vector for each word. Taking off the mean removes what the words share, such as their language."""
-    spans, tokens, states = np.array([word[:2] for word in words]), np.array(encoding.offsets[1:-1]), states[1:-1]
+    """Return a unit vector for each word. Centring removes what the words share, such as their language."""
+    spans = np.array([word[:2] for word in words])
+    tokens = np.array(encoding.offsets[1:-1])
+    states = states[1:-1]
     inside = (tokens[:, 0] < spans[:, 1:]) & (tokens[:, 1] > spans[:, :1])
     vectors = inside @ (states - states.mean(0))
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
 
 
 def match(cosines: np.ndarray, row: int, words: Sequence[OtherWord]) -> Span | None:
-    """The span of the run of words (columns) that the row matches. Each is nearer to this row than to any other."""
-    own, rivals = cosines[row], np.delete(cosines, row, 0).max(0, initial=0)
-    first = last = best = int(own.argmax())
+    """Return the span of the run of words (columns) that are nearer to this row than to any other, or None."""
+    similarity = cosines[row]
+    rivals = np.delete(cosines, row, 0).max(0, initial=0)
+    first = last = best = int(similarity.argmax())
 
-    def is_own(column: int) -> bool:
-        return 0 <= column < len(words) and words[column].is_letters and own[column] - rivals[column] >= MARGIN
+    def is_mutual(column: int) -> bool:
+        return 0 <= column < len(words) and words[column].is_letters and similarity[column] - rivals[column] >= MARGIN
 
     def joins(column: int) -> bool:
-        return is_own(column) and own[column] >= words[column].joining * own[best]
+        return is_mutual(column) and similarity[column] >= words[column].joining * similarity[best]
 
-    if not is_own(best):
+    if not is_mutual(best):
         return None
     while joins(first - 1):
         first -= 1
     while joins(last + 1):
         last += 1
-    runner_up = np.delete(own, range(first, last + 1)).max(initial=0)
-    return (words[first].start, words[last].end) if own[best] - runner_up >= MARGIN else None
+    runner_up = np.delete(similarity, range(first, last + 1)).max(initial=0)
+    return (words[first].start, words[last].end) if similarity[best] - runner_up >= MARGIN else None
 
 
 def _trimmed(text: str, span: Span) -> Span:
-    """Tokenizers often glue the Chinese particle 的 to the noun after it."""
+    """Return the span without the Chinese particle 的, which tokenizers often glue to the noun after it."""
     start, end = span
     return start + (text[start] == "的" and end - start > 1), end

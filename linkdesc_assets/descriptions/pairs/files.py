@@ -34,7 +34,7 @@ _LAYOUTS = (
 
 
 def files_at(path: Path) -> list[Path]:
-    """The file itself, or a folder's sentences and links: the unpacked ones, where it holds them both ways."""
+    """Return the file itself, or a folder's sentences and links: the unpacked ones, where it holds both."""
     if not path.exists():
         raise LinkdescError(f"{path}: no such file or folder")
     if not path.is_dir():
@@ -47,7 +47,7 @@ def files_at(path: Path) -> list[Path]:
 
 
 def tables(file: Path) -> Iterator[tuple[Path, Iterator[tuple[str, list[pa.Array]]]]]:
-    """The file, or each table in an archive, with its blocks as a table's name and columns."""
+    """Yield the file, or each table in an archive, with its blocks as a table's name and columns."""
     found = False
     try:
         for path, stream in streams(file, lambda name: _MEMBER.fullmatch(name.name)):
@@ -70,7 +70,9 @@ def _blocks(path: Path, stream: IO[bytes]) -> Iterator[tuple[str, list[pa.Array]
         lines = pc.utf8_rtrim(pc.split_pattern(pa.array([text]), "\n").flatten(), "\r")
         filled = pc.not_equal(pc.utf8_trim_whitespace(lines), "")
         if rows := lines.filter(filled):
-            layout = layout or next((one for one in _LAYOUTS if re.match(one.pattern, rows[0].as_py())), _LAYOUTS[-1])
+            layout = layout or next(
+                (known for known in _LAYOUTS if re.match(known.pattern, rows[0].as_py())), _LAYOUTS[-1]
+            )
             wrong = pc.index(pc.and_not(filled, pc.match_substring_regex(lines, layout.pattern)), True).as_py()
             if wrong >= 0:
                 raise LinkdescError(
@@ -79,21 +81,22 @@ def _blocks(path: Path, stream: IO[bytes]) -> Iterator[tuple[str, list[pa.Array]
                 )
             fields = pc.split_pattern(rows, "\t")
             yield layout.table, [pc.list_element(fields, column) for column in layout.columns]
-        number, ended = number + len(lines) - 1, not filled[-1].as_py()
+        number = number + len(lines) - 1
+        ended = not filled[-1].as_py()
     if layout is None:
         raise LinkdescError(f"{path}, line 1: the file is empty")
     if layout.table != "pairs" and not ended:  # half an id would link the wrong sentences
         raise LinkdescError(f"{path}, line {number}: the line has no end, so the file is cut short")
 
 
-def _read(stream: IO[bytes], place: str) -> bytes:
+def _read(stream: IO[bytes], location: str) -> bytes:
     try:
         return stream.read(BLOCK) + stream.readline()
     except DAMAGE as error:
-        raise _damaged(place, error) from error
+        raise _damaged(location, error) from error
 
 
-def _damaged(place: str, error: Exception) -> LinkdescError:
+def _damaged(location: str, error: Exception) -> LinkdescError:
     cause = " ".join(str(error).split())
     fault = "cannot be read" if getattr(error, "errno", None) else "cut short or damaged"
-    return LinkdescError(f"{place}: {fault}: {cause}")
+    return LinkdescError(f"{location}: {fault}: {cause}")

@@ -17,7 +17,7 @@ _DESCRIPTION = ["indices", "mean"]
 
 
 class Nouns(NamedTuple):
-    """A row for each noun, in all languages."""
+    """The table and the distributions have a row for each noun, in all languages."""
 
     table: pa.Table
     distributions: Distributions

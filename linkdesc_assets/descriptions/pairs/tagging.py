@@ -34,7 +34,7 @@ class Word(NamedTuple):
 
 
 def english_words(sentence: str) -> list[Word]:
-    """The words and marks of the sentence. A name of several words is one."""
+    """Return the words and marks of the sentence. A name of several words is one."""
     found = list(_WORD.finditer(sentence.replace("’", "'")))
     texts = [match[0] for match in found]
     tags = [tag for _, tag in parser.find_tags([_uncapitalized(texts, index) for index in range(len(texts))])]
@@ -48,7 +48,7 @@ def english_words(sentence: str) -> list[Word]:
 
 
 def _uncapitalized(texts: list[str], index: int) -> str:
-    """A capital that starts a sentence is no sign of a name."""
+    """Return the word to look up. A capital that starts a sentence is no sign of a name."""
     text = texts[index]
     opens = index == 0 or texts[index - 1] in '.!?"“'
     return text.lower() if opens and text != "New" and text.lower() in lexicon else text
@@ -81,7 +81,7 @@ def _is_noun(words: list[str], tags: list[str], index: int) -> bool:
 
 
 def _may_be_verb(word: str) -> bool:
-    """Whether the lexicon has another of the forms that it would have as a verb."""
+    """Return whether the lexicon has another of the forms that it would have as a verb."""
     stem = _ENDING.sub("", word)
     forms = {stem + doubled + ending for doubled in ("", stem[-1]) for ending in ("ing", "ed")} - {word}
     return any(form in lexicon for form in forms) or lexicon.get(stem, "").startswith("VB")

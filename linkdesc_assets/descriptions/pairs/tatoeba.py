@@ -27,13 +27,13 @@ _LEAST_ENGLISH, _ENOUGH_LINES = 0.1, 50  # over half of Tatoeba's English senten
 
 
 def read_pairs(files: Sequence[Path], language: str, most: int) -> tuple[list[tuple[str, str]], dict[str, int]]:
-    """At most `most` (English, other) pairs, one for each English sentence, and how many were dropped, by reason."""
+    """Return at most `most` (English, other) pairs, one for each English sentence, and the drops by reason."""
     paths = [file for path in files for file in files_at(path)]
     with database(Path(tempfile.gettempdir()), THREADS) as db:
         db.execute(r"""
             CREATE TABLE pairs (english TEXT, other TEXT);
             CREATE TABLE sentences (id INT, is_english BOOL, text TEXT);
-            CREATE TABLE links (one INT, another INT);
+            CREATE TABLE links (source INT, target INT);
             CREATE MACRO tidy(text) AS nfc_normalize(trim(text));
         """)
         read = {table for file in paths for table in _load(db, file, language)}
@@ -45,7 +45,7 @@ def read_pairs(files: Sequence[Path], language: str, most: int) -> tuple[list[tu
             INSERT INTO pairs
             SELECT english.text, other.text FROM (
                 SELECT DISTINCT if(a.is_english, a.id, b.id) AS english_id, if(a.is_english, b.id, a.id) AS other_id
-                FROM links JOIN sentences a ON one = a.id JOIN sentences b ON another = b.id
+                FROM links JOIN sentences a ON source = a.id JOIN sentences b ON target = b.id
                 WHERE a.is_english != b.is_english
             ) JOIN sentences english ON english_id = english.id JOIN sentences other ON other_id = other.id;
             DROP TABLE links;
@@ -77,7 +77,7 @@ def read_pairs(files: Sequence[Path], language: str, most: int) -> tuple[list[tu
 
 
 def _load(db: duckdb.DuckDBPyConnection, file: Path, language: str) -> Iterator[str]:
-    """Add the file's rows to their tables, and give those tables' names."""
+    """Add the file's rows to their tables, and yield those tables' names."""
     wanted = _language(_STANDARD.get(language, language))
     named = _NAMED.match(file.name.lower())
     if named and _language(code := named[1] or named[2]) not in (wanted, None):
@@ -91,7 +91,7 @@ def _load(db: duckdb.DuckDBPyConnection, file: Path, language: str) -> Iterator[
                 rows = pa.table([ids, pc.equal(codes, "eng"), texts], ["id", "is_english", "text"])
                 rows = rows.filter(pc.is_in(codes, pa.array(kept, pa.string())))
             elif table == "links":
-                rows = pa.table([column.cast(pa.int32()) for column in columns], ["one", "another"])
+                rows = pa.table([column.cast(pa.int32()) for column in columns], ["source", "target"])
             else:
                 order = order or _english_first(path, columns)
                 rows = pa.table([columns[index] for index in order], ["english", "other"])
@@ -101,7 +101,7 @@ def _load(db: duckdb.DuckDBPyConnection, file: Path, language: str) -> Iterator[
 
 @cache
 def _language(code: str) -> str | None:
-    """One name for a language's codes: zh, zho and cmn all give zh."""
+    """Return one name for a language's codes: zh, zho and cmn all give zh."""
     return langcodes.Language.get(code).prefer_macrolanguage().language if langcodes.tag_is_valid(code) else None
 
 

@@ -25,7 +25,8 @@ class Progress:
 
 
 def save_checkpoint(path: Path, progress: Progress, groups: Groups) -> None:
-    tensors = {f"{group}/{name}": value.cpu() for group, own in groups.items() for name, value in own.items()}
+    """Replace the checkpoint at `path`, in one step."""
+    tensors = {f"{group}/{name}": value.cpu() for group, members in groups.items() for name, value in members.items()}
     text = json.dumps(asdict(progress))
     metadata = {"progress": text, "digest": _digest(path, text, tensors)}
     path.parent.mkdir(parents=True, exist_ok=True)

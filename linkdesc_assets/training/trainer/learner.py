@@ -11,15 +11,21 @@ from linkdesc_assets.model.hardware import OomBatchSplitter, split
 from linkdesc_assets.training.trainer.objective import Objective, Schedule
 from linkdesc_assets.training.trainer.ranks import Rank
 
-WARM_UP = 0.06
+WARM_UP = 0.06  # the share of the steps over which the rate rises
+MAX_GRADIENT_NORM = 1.0
 
 
 class Learner:
     """Each rank encodes its part of a batch, and all compute the loss of the whole, since its spans compete."""
 
     def __init__(self, encoder: Encoder, objective: Objective, schedule: Schedule, rank: Rank, precision: str) -> None:
-        self.encoder, self.objective, self.schedule, self.rank = encoder, objective, schedule, rank
-        self.shrinking, self._assessing, depth = OomBatchSplitter(), OomBatchSplitter(), len(encoder.layers)
+        self.encoder = encoder
+        self.objective = objective
+        self.schedule = schedule
+        self.rank = rank
+        self.splitter = OomBatchSplitter()
+        self._validation_splitter = OomBatchSplitter()
+        depth = len(encoder.layers)
         # Only the top layers learn. The backward pass then stops at the lowest of them.
         encoder.layers[min(round(schedule.frozen * depth), depth - 1) :].requires_grad_(True)
         # The encoder computes in `precision` throughout, and the optimizer updates an fp32 copy of its weights.
@@ -27,7 +33,8 @@ class Learner:
         self.copy = torch.cat([parameter.detach().flatten() for parameter in _learning(encoder)]).to(rank.device)
         self.gradient = self.copy.grad = torch.zeros_like(self.copy)
         self.learned = _learning(encoder.place(rank.device, precision))
-        self._weights, self._gradient_parts = self._views(self.copy), self._views(self.gradient)
+        self._weights = self._views(self.copy)
+        self._gradient_parts = self._views(self.gradient)
         objective.to(rank.device).requires_grad_(True)
         groups: list[dict] = [{"params": [self.copy]}, {"params": list(objective.parameters())}]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
@@ -41,7 +48,7 @@ class Learner:
         for parameter in self.objective.parameters() if self.rank.count > 1 else ():
             if parameter.grad is not None:  # the ranks agree on these but for rounding, which must not add up
                 self.rank.add_up(parameter.grad.div_(self.rank.count))
-        nn.utils.clip_grad_norm_([self.copy, *self.objective.parameters()], 1.0)
+        nn.utils.clip_grad_norm_([self.copy, *self.objective.parameters()], MAX_GRADIENT_NORM)
         steps, decay = self.schedule.steps, self.schedule.decay
         rate = self.schedule.rate * min(step / math.ceil(steps * WARM_UP), 1, (1 - (step - 1) / steps) / decay)
         for group, factor in zip(self.optimizer.param_groups, (1, self.objective.head_rate), strict=True):
@@ -52,15 +59,16 @@ class Learner:
         return {name: value.detach() for name, value in outcome.terms.items()}
 
     def _gradients(self, plan: Any, step: int) -> Any:
-        """Where memory is short, pieces are read once for the loss and again for their gradients."""
+        """Compute gradients and return the outcome. Short of memory, it encodes pieces again for their gradients."""
         shares = split(plan.requests, self.rank.count)
-        own, sizes = shares[self.rank.index], [sum(len(request.runs) for request in share) for share in shares]
+        requests = shares[self.rank.index]
+        sizes = [sum(len(request.runs) for request in share) for share in shares]
 
         def read(pieces: int) -> Tensor:
             with torch.set_grad_enabled(pieces == 1):
-                return torch.cat([self.encoder.means(piece) for piece in split(own, pieces)])
+                return torch.cat([self.encoder.means(piece) for piece in split(requests, pieces)])
 
-        kept = [self.shrinking.fit(read, len(own))]
+        kept = [self.splitter.fit(read, len(requests))]
         states = kept[0].new_zeros(sum(sizes), kept[0].shape[1])
         states.split(sizes)[self.rank.index].copy_(kept[0].detach())
         self.rank.add_up(states)
@@ -75,37 +83,40 @@ class Learner:
             outcome = self.objective(plan, leaf := states.detach().requires_grad_())
             outcome.terms["loss"].backward()
             gradient = leaf.grad.split(sizes)[self.rank.index]  # type: ignore[union-attr]
-            for piece in split(own, pieces):
+            for piece in split(requests, pieces):
                 means = kept.pop() if kept else self.encoder.means(piece)
                 means.backward(gradient[: len(means)])
                 gradient = gradient[len(means) :]
             return outcome
 
-        return self.shrinking.fit(backward, len(own))
+        return self.splitter.fit(backward, len(requests))
 
     @torch.no_grad()
     def assess(self) -> dict[str, float]:
-        """The terms and measures on held-out data."""
+        """Return the terms and measures on held-out data."""
         plan = self.objective.eval().held_out()
         torch.manual_seed(self.schedule.seed)
 
         def work(pieces: int) -> Any:
             return self.objective(plan, torch.cat([self.encoder.means(part) for part in split(plan.requests, pieces)]))
 
-        outcome = self._assessing.fit(work, len(plan.requests))
+        outcome = self._validation_splitter.fit(work, len(plan.requests))
         return {name: value.item() for name, value in outcome.terms.items()} | self.objective.measures(plan, outcome)
 
     def weights(self) -> dict[str, Tensor]:
+        """Return all the weights that learn, in fp32."""
         return {"encoder": self.copy, **self.objective.state_dict()}
 
     def set_weights(self, weights: dict[str, Tensor]) -> None:
+        """Load what `weights` returned."""
         self.copy.copy_(weights["encoder"])
         self.objective.load_state_dict({name: value for name, value in weights.items() if name != "encoder"})
         self._apply()
 
     def moments(self) -> dict[str, Tensor]:
+        """Return the optimizer's state, as named tensors."""
         state = self.optimizer.state_dict()["state"]
-        return {f"{number}.{name}": value for number, own in state.items() for name, value in own.items()}
+        return {f"{number}.{name}": value for number, tensors in state.items() for name, value in tensors.items()}
 
     def fits(self, weights: dict[str, Tensor], moments: dict[str, Tensor]) -> bool:
         """Return whether these have the names, shapes and types of its weights and moments."""
@@ -117,6 +128,7 @@ class Learner:
         return (_layout(weights), _layout(moments)) == (_layout(self.weights()), _layout(expected))
 
     def set_moments(self, moments: dict[str, Tensor]) -> None:
+        """Load what `moments` returned."""
         state: dict[int, dict[str, Tensor]] = {}
         for key, value in moments.items():
             number, name = key.split(".")

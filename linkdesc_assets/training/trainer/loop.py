@@ -18,7 +18,7 @@ from linkdesc_assets.training.records import TrainingInfo
 from linkdesc_assets.training.trainer.checkpoints import Progress, load_checkpoint, save_checkpoint
 from linkdesc_assets.training.trainer.learner import Learner
 
-STEPS_A_LOOK = 10  # reading the loss makes the host wait for the GPU
+STEPS_PER_READ = 10  # reading the loss makes the host wait for the GPU
 SECONDS_A_CHECKPOINT = 300  # and at each validation
 PLANNERS = 6  # processes that draw and tokenize batches beside a GPU
 
@@ -28,7 +28,7 @@ class Diverged(LinkdescError):
 
 
 def train(learner: Learner, checkpoint: Path, log: Callable[[int, Mapping[str, float]], None]) -> TrainingInfo:
-    """Train, from the checkpoint if there is one, and leave the model where its validation loss was lowest."""
+    """Train, from any checkpoint, leave the model where its validation loss was lowest, and return the record."""
     schedule, first = learner.schedule, learner.rank.index == 0
     run, best = _resume(learner, checkpoint)
     checks = set(np.linspace(0, schedule.steps, schedule.validations + 1).round().astype(int)[1:].tolist())
@@ -38,9 +38,10 @@ def train(learner: Learner, checkpoint: Path, log: Callable[[int, Mapping[str, f
     for run.step, plan in progress(planned, desc="training", total=len(steps), unit=" steps", disable=not first):
         unread.append(learner.learn(plan, run.step))
         run.spans += plan.size
-        if run.step % STEPS_A_LOOK and run.step not in checks:
+        if run.step % STEPS_PER_READ and run.step not in checks:
             continue
-        read, unread = [{name: value.item() for name, value in terms.items()} for terms in unread], []
+        read = [{name: value.item() for name, value in terms.items()} for terms in unread]
+        unread = []
         run.recent += read
         validation = {f"valid_{name}": value for name, value in learner.assess().items()} if run.step in checks else {}
         log(run.step, point := _mean(read) | validation)
@@ -48,10 +49,8 @@ def train(learner: Learner, checkpoint: Path, log: Callable[[int, Mapping[str, f
             raise Diverged(f"its loss was not a number by step {run.step}: set a rate under {schedule.rate:g}")
         if validation:
             if all(validation["valid_loss"] < earlier["valid_loss"] for earlier in run.history):
-                run.best_step, best = (
-                    run.step,
-                    {name: own.to("cpu", copy=True) for name, own in learner.weights().items()},
-                )
+                run.best_step = run.step
+                best = {name: weight.to("cpu", copy=True) for name, weight in learner.weights().items()}
             run.history.append({"step": run.step} | _mean(run.recent) | validation)
             run.recent = []
             if fault := learner.objective.fault(run.history):
@@ -66,7 +65,7 @@ def train(learner: Learner, checkpoint: Path, log: Callable[[int, Mapping[str, f
 
 
 def plans(learner: Learner, steps: range) -> Iterable[Any]:
-    """On a CPU they are made as they are needed: there they cost next to nothing beside a step."""
+    """Return the steps' plans. On a CPU they are made as needed: there they cost next to nothing beside a step."""
     if learner.rank.device.type == "cpu":
         return map(learner.objective.plan, steps)
     return DataLoader(
@@ -83,7 +82,7 @@ def _resume(learner: Learner, checkpoint: Path) -> tuple[Progress, dict[str, tor
         return Progress(), {}
     run, groups = saved
     weights = [groups["now"], groups["best"]] if run.history else [groups["now"]]
-    if run.step > learner.schedule.steps or not all(learner.fits(one, groups["moments"]) for one in weights):
+    if run.step > learner.schedule.steps or not all(learner.fits(group, groups["moments"]) for group in weights):
         return Progress(), {}
     learner.set_weights(groups["now"])
     learner.set_moments(groups["moments"])

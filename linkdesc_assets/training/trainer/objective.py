@@ -28,28 +28,28 @@ class Objective(nn.Module):
     head_rate: float  # times the encoder's
 
     def plan(self, step: int) -> Any:
-        """It depends on the seed and the step alone, and uses no GPU: another process may make it."""
+        """Return a step's plan. It depends on the seed and step alone, and uses no GPU: another process may make it."""
         raise NotImplementedError
 
     def held_out(self) -> Any:
-        """The plan for validation."""
+        """Return the plan for validation."""
         raise NotImplementedError
 
     def forward(self, plan: Any, states: Tensor) -> Any:
-        """The outcome, from a row for each run of the plan's requests."""
+        """Return the outcome, from a row for each run of the plan's requests."""
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:
-        """The model that it has trained."""
+        """Write the model that it has trained."""
         raise NotImplementedError
 
     def remember(self, plan: Any, outcome: Any) -> None:
-        """Called once a step."""
+        """Update any running state, once a step."""
 
     def measures(self, plan: Any, outcome: Any) -> dict[str, float]:
-        """What validation adds to the terms."""
+        """Return what validation adds to the terms."""
         return {}
 
     def fault(self, history: Sequence[Mapping[str, float]]) -> str:
-        """Why a run with these validations is no use, if it is not."""
+        """Return why a run with these validations is no use, or else ""."""
         return ""

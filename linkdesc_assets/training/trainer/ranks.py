@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Rank:
-    """One of the processes. With no accelerator it is the only one."""
+    """A rank is one of the processes. With no accelerator it is the only one."""
 
     def __init__(self, accelerator: Any = None) -> None:
         self._accelerator = accelerator
@@ -59,9 +59,9 @@ def _run(index: int, count: int, device: str, work: Callable[[Rank], Any], folde
     end_with_parent()
     set_default_device(device)
     on_gpu = device == "cuda"
-    places = {"RANK": index, "LOCAL_RANK": index, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
-    places |= {"OMP_NUM_THREADS": (threads := max(cores() // count, 1))}
-    os.environ.update({name: str(value) for name, value in places.items()}, MASTER_ADDR="127.0.0.1")
+    variables = {"RANK": index, "LOCAL_RANK": index, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
+    variables |= {"OMP_NUM_THREADS": (threads := max(cores() // count, 1))}
+    os.environ.update({name: str(value) for name, value in variables.items()}, MASTER_ADDR="127.0.0.1")
     # The ranks meet through a file, and talk on the loopback interface only.
     os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
     torch.set_num_threads(threads)

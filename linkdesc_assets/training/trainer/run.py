@@ -10,10 +10,13 @@ from linkdesc_assets.training.trainer.learner import Learner
 from linkdesc_assets.training.trainer.loop import train
 from linkdesc_assets.training.trainer.ranks import Rank, on_ranks
 
+MIN_BATCH_PER_RANK = 4
+
 
 def train_and_save(
     start: Callable[[Rank], Learner], out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]
 ) -> TrainingInfo:
+    """Train the learner that `start` makes on each rank, save its model to `out`, and return the run's record."""
     return on_ranks(partial(_run, start, out, checkpoint, track), ranks)
 
 
