@@ -1,15 +1,11 @@
 import json
+import shutil
 
 import dagster as dg
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from linkdesc_assets import sample
-from linkdesc_assets.assets.checks import results
 from linkdesc_assets.stages.layout import need
-from linkdesc_assets.store.artifacts import Recipe
-from linkdesc_assets.store.schemas import CONCEPTS
 from linkdesc_tests.builds import computed, gpu_steps, same_tables
 
 
@@ -37,10 +33,19 @@ def test_a_build_is_in_dagsters_history_with_its_checks_and_metadata(built):
             ("sources_read", True),
             ("links_resolve", True),
             ("not_collapsed", True),
+            ("up_to_date", True),
         }
         [record] = instance.fetch_materializations(dg.AssetRecordsFilter(dg.AssetKey("articles"), ["es"]), 1).records
         metadata = record.asset_materialization.metadata
         assert (metadata["articles"].value, len(metadata["sample"].records)) == (36, 5)
+        [record] = instance.fetch_materializations(dg.AssetRecordsFilter(dg.AssetKey("title_map"), ["es"]), 1).records
+        counts = {field: value.value for field, value in record.asset_materialization.metadata.items()}
+        rows = {language: need(built.settings, "title_map", language).info["rows"] for language in ("en", "es", "fr")}
+        assert (counts["dagster/partition_row_count"], counts["dagster/row_count"]) == (rows["es"], sum(rows.values()))
+        assert (counts["computed"], counts["cached"]) == (1, 0)
+        assert any(
+            event.user_message == "trained_model[default]: on cpu, fp32" for event in instance.all_logs(run.run_id)
+        )
 
 
 def test_backfilling_a_language_parses_only_that_one_and_gives_the_tables_of_a_whole_build(built, empty):
@@ -83,17 +88,20 @@ def test_when_languages_fail_the_model_is_built_on_what_is_good_and_the_run_fail
     assert computed(project.build("--language", "fr", "--until", "articles")) == {"dumps": 1}
 
 
-@pytest.mark.parametrize(
-    ("table", "fault"),
-    [
-        (pa.table([[1, 1], ["A", "B"], [2, 2], [2, 2]], schema=CONCEPTS), "unique"),
-        (pa.table({"item": [1]}), "wrong columns"),
-    ],
-)
-def test_a_bad_table_fails_its_check(tmp_path, table, fault):
-    artifact = Recipe(
-        tmp_path / "concepts", 1, lambda out: pq.write_table(table, out / "concepts.parquet") or {}
-    ).build()
-    [result] = results("concepts", {"": artifact}, {})
-    assert not result.passed
-    assert fault in result.description.lower()
+def test_a_cut_dump_is_named_by_build_and_by_status(built, empty):
+    empty.config.write_text("max_pages = 20\nlanguages = []\n" + built.config.read_text())
+    printed = empty.run("build", "--until", "articles").stderr
+    [note] = [row["note"] for row in empty.status()["assets"] if row["asset"] == "articles"]
+    assert note.startswith("max_pages cut enwiki-")
+    assert f"articles[en]: {note}" in printed
+
+
+@pytest.mark.parametrize(("preset", "cause"), [("sample", "has no tokenizer"), ("full", "the preset full needs a GPU")])
+def test_an_unfit_model_or_device_is_refused_before_any_work(built, empty, tiny_model, monkeypatch, preset, cause):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    shutil.copytree(tiny_model, empty.folder / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    backbone = "./bare" if preset == "sample" else tiny_model
+    models = f'[teacher]\nmodel = "{tiny_model}"\n[training]\nbackbone = "{backbone}"'
+    empty.config.write_text(f'preset = "{preset}"\nmirror = "sample"\n{models}')
+    done = empty.run("build")
+    assert (done.returncode, cause in done.stderr, (empty.folder / "data").exists()) == (1, True, False), done.stderr

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -12,7 +13,8 @@ import dagster as dg
 import pytest
 
 from linkdesc_assets.stages import publishing
-from linkdesc_assets.stages.layout import need
+from linkdesc_assets.stages.layout import need, path_of
+from linkdesc_assets.store.folders import lock
 from linkdesc_assets.text.spans import to_mention
 from linkdesc_tests.builds import computed, gpu_steps, same_tables
 from linkdesc_tests.servers import PASSWORD, kill, redis_server, running, until, worker
@@ -72,10 +74,23 @@ def gpu_worker(project):
     )
 
 
-def test_a_build_on_celery_has_its_gpu_steps_on_the_gpu_worker_alone(on_celery, built):
-    project, logs = on_celery, {name: on_celery.folder / f"{name}.log" for name in ("worker", "gpu")}
-    with gpu_worker(project):
-        assert computed(project.build()) == computed(built.first_build)
+def parsing(project):
+    """The languages whose steps of `articles` have begun and not ended."""
+    with project.instance() as instance:
+        steps = [step for run in instance.get_runs() for step in instance.get_run_step_stats(run.run_id)]
+    begun = [step.step_key for step in steps if step.start_time and not step.end_time]
+    return {key[-3:-1] for key in begun if key.startswith("articles.articles_build[")}
+
+
+def test_celery_parses_two_languages_at_once_and_has_gpu_steps_on_the_gpu_worker_alone(on_celery, built):
+    project, logs = on_celery, {name: on_celery.folder / f"{name}.log" for name in ("worker", "second", "gpu")}
+    with gpu_worker(project), worker(project.command("worker"), logs["second"]), ThreadPoolExecutor() as pool:
+        with lock(path_of(project.settings, "articles", "en")), lock(path_of(project.settings, "articles", "es")):
+            # Planning passes these locks, and each language's own step waits at its own until both have begun.
+            building = pool.submit(project.build)
+            until(lambda: building.done() or {"en", "es"} <= parsing(project), 200)
+            assert parsing(project) == {"en", "es"}
+        assert computed(building.result()) == computed(built.first_build)
     same_tables(project, built)
     with project.instance() as instance:
         [run] = instance.get_runs()
@@ -85,7 +100,7 @@ def test_a_build_on_celery_has_its_gpu_steps_on_the_gpu_worker_alone(on_celery, 
     assert PASSWORD not in "".join(messages)
     # Only the GPU worker loaded a model, and only the other reported an asset.
     assert ("transformers" in logs["gpu"].read_text(), "computed," in logs["gpu"].read_text()) == (True, False)
-    assert logs["worker"].read_text().count("computed,") == 13
+    assert sum(logs[name].read_text().count("computed,") for name in ("worker", "second")) == 13
 
 
 @pytest.mark.slow
