@@ -59,8 +59,8 @@ def build(project: Project, languages: Sequence[str], until: str | None) -> tupl
             use_device(settings, "auto", training=True)
     runs, read = [(wanted, settings.partitions)], settings.languages
     if languages:
-        read = [own for own in read if own in languages or not find(path_of(settings, "articles", own))]
-        runs = [*((wanted & _READ_ONCE, [own]) for own in read), (wanted - _READ_ONCE, settings.partitions)]
+        read = [language for language in read if language in languages or not find(path_of(settings, "articles", language))]
+        runs = [*((wanted & _READ_ONCE, [language]) for language in read), (wanted - _READ_ONCE, settings.partitions)]
     fetched = [*(read if "dumps" in wanted else []), *({sources.SITELINKS} & wanted)]
     if size := sources.download_size(settings, fetched):
         print(f"Downloading {'at most ' * bool(settings.max_pages)}{size / 1e6:,.1f} MB.", file=sys.stderr)

@@ -91,12 +91,12 @@ def _wikis(settings: Settings) -> dict[str, Path]:
 
 def _snapshots(settings: Settings) -> Iterator[Path]:
     """Downloads older than those in use. A newer one is unfinished, and the next build resumes it."""
-    own = [file for files in settings.files.values() for file in files] + [Path(settings.mirror)]
+    in_place = [file for files in settings.files.values() for file in files] + [Path(settings.mirror)]
     for wiki, path in _wikis(settings).items():
         if (artifact := find(path)) and (in_use := artifact.info["snapshot"]) != sources.OWN_FILES:
             for folder in (sources.downloads(settings) / wiki).glob("[0-9]*"):
                 pinned = folder.name in (settings.snapshot, settings.sitelinks_snapshot)
-                if folder.name < in_use and not pinned and not any(file.is_relative_to(folder) for file in own):
+                if folder.name < in_use and not pinned and not any(file.is_relative_to(folder) for file in in_place):
                     yield folder
 
 

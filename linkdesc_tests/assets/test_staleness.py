@@ -79,7 +79,8 @@ def in_status(project):
 
 def agreed(project):
     """What is not up to date, on which both agree."""
-    assert (states := in_dagster(project)) == in_status(project)
+    states = in_dagster(project)
+    assert states == in_status(project)
     return {key: state for key, state in states.items() if state != "up to date"}
 
 
