@@ -40,7 +40,8 @@ def _of_each(faults: Callable[[Project, str, Artifact], list[str]]) -> Callable[
 
 def _unread(project: Project, asset: str) -> Iterator[str]:
     for source, cause in failed_sources(project.settings).items():
-        if asset in ("published_model", source.partition("[")[0]):
+        failed = source.partition("[")[0]
+        if asset in ("published_model", failed) or failed in project.nodes[asset].inputs:
             yield f"{source}: {cause}"
 
 

@@ -59,7 +59,9 @@ def build(project: Project, languages: Sequence[str], until: str | None) -> tupl
             use_device(settings, "auto", training=True)
     runs, read = [(wanted, settings.partitions)], settings.languages
     if languages:
-        read = [language for language in read if language in languages or not find(path_of(settings, "articles", language))]
+        read = [
+            language for language in read if language in languages or not find(path_of(settings, "articles", language))
+        ]
         runs = [*((wanted & _READ_ONCE, [language]) for language in read), (wanted - _READ_ONCE, settings.partitions)]
     fetched = [*(read if "dumps" in wanted else []), *({sources.SITELINKS} & wanted)]
     if size := sources.download_size(settings, fetched):

@@ -3,7 +3,6 @@
 import unicodedata
 
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import Settings
@@ -24,6 +23,8 @@ def article_named(settings: Settings, title: str) -> tuple[str, int | None]:
     stored = (normalize_title(spaced[:1]) or spaced[:1]) + spaced[1:]  # Wikipedia stores a capital first letter
 
     def look_up(asset: str, pattern: str) -> list[dict]:
+        import pyarrow.dataset as ds  # it loads pandas
+
         files = need(settings, asset, "en").files(pattern)
         return ds.dataset(files).to_table(filter=pc.field("title") == stored).to_pylist()
 

@@ -25,7 +25,7 @@ from linkdesc_assets.store.publications import NUMBER
 from linkdesc_assets.wiki.download import downloaded_files
 from linkdesc_assets.wiki.mirror import wiki_id
 
-_BY_EXPERIMENT = ("students", "trained_model", "tracked")
+_BY_EXPERIMENT = ("pools", "students", "trained_model", "tracked")
 _BY_LANGUAGE = ("dumps", "articles", "title_map", "train_dataset", "valid_dataset", "test_dataset")
 _KEYED = (*_BY_EXPERIMENT, *_BY_LANGUAGE, "pmi_descriptions", "sentence_pairs", "qa_model")
 

@@ -43,9 +43,6 @@ def test_a_build_is_in_dagsters_history_with_its_checks_and_metadata(built):
         rows = {language: need(built.settings, "title_map", language).info["rows"] for language in ("en", "es", "fr")}
         assert (counts["dagster/partition_row_count"], counts["dagster/row_count"]) == (rows["es"], sum(rows.values()))
         assert (counts["computed"], counts["cached"]) == (1, 0)
-        assert any(
-            event.user_message == "trained_model[default]: on cpu, fp32" for event in instance.all_logs(run.run_id)
-        )
 
 
 def test_backfilling_a_language_parses_only_that_one_and_gives_the_tables_of_a_whole_build(built, empty):
@@ -68,6 +65,7 @@ def test_when_languages_fail_the_model_is_built_on_what_is_good_and_the_run_fail
     done = project.run("build", "--json")
     last = done.stderr.splitlines()[-1]
     assert last.startswith("linkdesc: dumps[de]: ")
+    assert "trained_model[default]: on cpu, fp32\n" in done.stderr
     assert f"articles[fr]: {project.folder / 'cut.bz2'}" in last
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert list(computed(json.loads(done.stdout)["assets"]))[-3:] == [

@@ -123,7 +123,7 @@ def test_they_agree_after_a_failed_language_until_it_is_removed(project, french)
     assert agreed(project) == dict.fromkeys(failed, "failed")
     for asset, cause in (("dumps", "dumps[de]: "), ("articles", f"articles[fr]: {french}")):
         check = last_check(project, asset, "sources_read")
-        assert (check.passed, check.description.startswith(cause)) == (False, True)
+        assert (check.passed, cause in check.description) == (False, True)
     french.write_bytes(good)
     project.edit('"de", ', "")
     assert (run(project, ["en", "fr"]).success, agreed(project)) == (True, {})
