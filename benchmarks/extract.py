@@ -26,16 +26,17 @@ PAGES_PER_STREAM = 100
 
 
 def prepare(mirror: Path, folder: Path, language: str, megabytes: int) -> None:
-    """Writes a language's pages, repeated under new titles and ids as needed, in many streams and in one."""
+    """Write a language's pages, repeated under new titles and ids as needed, in many streams and in one."""
     parts = [open_dump(path).read() for path in sorted(mirror.rglob(f"{language}wiki-*.xml.bz2"))]
     pages = [page for part in parts for page in re.findall(rb"(?s)  <page>.*?</page>\n", part)]
-    chosen, size = [], 0
+    chosen = []
+    size = 0
     for number, page in enumerate(cycle(pages)):
         page = re.sub(rb"<id>\d+", b"<id>%d" % (number + 1), page, count=1)
         chosen.append(page if number < len(pages) else page.replace(b"</title>", b" %d</title>" % number))
         if (size := size + len(page)) >= megabytes * 1e6:
             break
-    runs = (b"".join(chosen[at : at + PAGES_PER_STREAM]) for at in range(0, len(chosen), PAGES_PER_STREAM))
+    runs = (b"".join(chosen[start : start + PAGES_PER_STREAM]) for start in range(0, len(chosen), PAGES_PER_STREAM))
     folder.mkdir(parents=True, exist_ok=True)
     stem = folder / f"{language}-{megabytes}"
     with Path(f"{stem}-multistream.bz2").open("wb") as several, bz2.open(f"{stem}-single.bz2", "wb") as single:
@@ -45,6 +46,7 @@ def prepare(mirror: Path, folder: Path, language: str, megabytes: int) -> None:
 
 
 def command(tool: str, dump: Path, cores: int, scratch: Path) -> list[str]:
+    """Return the command line that runs a tool on the dump, writing under `scratch`."""
     if tool == "wikiextractor":
         return [*WIKIEXTRACTOR, "--processes", str(cores), "-o", str(scratch / "out"), str(dump)]
     if tool == "extract":
@@ -55,7 +57,7 @@ def command(tool: str, dump: Path, cores: int, scratch: Path) -> list[str]:
 
 
 def measure(tool: str, dump: Path, cores: int) -> tuple[float, float]:
-    """Wall seconds, and the peak MB of the largest process, of one run in an empty folder."""
+    """Return the wall seconds, and the peak MB of the largest process, of one run in an empty folder."""
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "stdout").open("wb") as out:
         pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
         start = time.perf_counter()
@@ -67,7 +69,7 @@ def measure(tool: str, dump: Path, cores: int) -> tuple[float, float]:
 
 
 def limit(dump: Path) -> float:
-    """Seconds to decompress and parse the XML on one core, and do nothing else."""
+    """Return the seconds that it takes to decompress and parse the XML on one core, and do nothing else."""
     start = time.perf_counter()
     for chunk in read_chunks(dump, language=None):
         chunk.elements()
@@ -75,6 +77,7 @@ def limit(dump: Path) -> float:
 
 
 def compare(tool: str, dumps: list[Path], core_counts: list[int], runs: int) -> None:
+    """Print a Markdown table of the median times, with a row for each dump and number of cores."""
     print("| file | cores | wikiextractor, s | linkdesc, s | ratio | limit, s | peak MB |\n" + "| --- " * 7 + "|")
     for dump in map(Path.resolve, dumps):
         least = limit(dump)
@@ -86,6 +89,7 @@ def compare(tool: str, dumps: list[Path], core_counts: list[int], runs: int) -> 
 
 
 def main() -> None:
+    """Run the step that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     steps = parser.add_subparsers(required=True)
     step = steps.add_parser("prepare")

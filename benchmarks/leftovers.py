@@ -29,6 +29,7 @@ SIGNS = {
 
 
 def main() -> None:
+    """Print each folder's counts of leftovers, and the examples that are asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, help="folders that hold paragraphs-*.parquet")
     parser.add_argument("--examples", type=int, default=0, help="leftovers to print of each kind")
@@ -37,9 +38,8 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
     for folder in options.folders:
-        texts = pq.read_table(sorted(folder.glob("paragraphs-*.parquet")), columns=["text"], partitioning=None)[
-            "text"
-        ].to_pylist()
+        files = sorted(folder.glob("paragraphs-*.parquet"))
+        texts = pq.read_table(files, columns=["text"], partitioning=None)["text"].to_pylist()
         found = {kind: list(filter(None, map(re.compile(sign).search, texts))) for kind, sign in SIGNS.items()}
         count = len({id(match.string) for matches in found.values() for match in matches})
         print(f"{folder.name}: {count} of {len(texts)} paragraphs ({count / len(texts):.3%})")

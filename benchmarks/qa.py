@@ -22,6 +22,7 @@ from linkdesc_assets.evaluation.qa_report import nearest
 from linkdesc_assets.model.hardware import dtype_of, pick_device, pick_precision
 from linkdesc_assets.qa.ensemble import Ensemble
 from linkdesc_assets.qa.examples import Example, stored
+from linkdesc_assets.qa.model import MASKED_LOGIT
 from linkdesc_assets.qa.passages import Passages
 from linkdesc_assets.qa.scoring import Guess, mark
 from linkdesc_assets.settings import load_settings
@@ -33,25 +34,27 @@ System = Callable[[Sequence[Example]], list[Guess]]
 
 
 def sliding(precision: str) -> System:
+    """Return the system that takes a SQuAD model's best span in any window of the page."""
     network = transformers.AutoModelForQuestionAnswering.from_pretrained(SLIDING, dtype=dtype_of(precision))
-    network, tokenizer = network.to(pick_device()), transformers.AutoTokenizer.from_pretrained(SLIDING)
+    network = network.to(pick_device())
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SLIDING)
 
     @torch.inference_mode()
     def guess(example: Example) -> Guess:
         words = example.page.words((0, example.page.size))  # spaced as people write, which is what it learned on
         options = {"max_length": WINDOW, "stride": OVERLAP, "return_overflowing_tokens": True, "padding": True}
-        read = tokenizer(
+        inputs = tokenizer(
             f"{example.question}?", "".join(words), truncation="only_second", return_tensors="pt", **options
         )
-        output = network(*(read[name].to(network.device) for name in ("input_ids", "attention_mask")))
-        in_page = torch.tensor([[side == 1 for side in own.sequence_ids] for own in read.encodings])
-        starts, ends = (own.float().cpu().masked_fill(~in_page, -1e4) for own in output[:2])
+        output = network(*(inputs[name].to(network.device) for name in ("input_ids", "attention_mask")))
+        in_page = torch.tensor([[side == 1 for side in encoding.sequence_ids] for encoding in inputs.encodings])
+        starts, ends = (logits.float().cpu().masked_fill(~in_page, MASKED_LOGIT) for logits in output[:2])
         width = starts.shape[1]
-        scores = (starts[:, :, None] + ends[:, None]).masked_fill(
-            torch.ones(width, width).triu().tril(LONGEST) == 0, -1e4
-        )
+        is_span = torch.ones(width, width).triu().tril(LONGEST) > 0
+        scores = (starts[:, :, None] + ends[:, None]).masked_fill(~is_span, MASKED_LOGIT)
         window, first, last = np.unravel_index(scores.argmax().item(), scores.shape)
-        offsets, score = read.encodings[window].offsets, scores.max().item()
+        offsets = inputs.encodings[window].offsets
+        score = scores.max().item()
         edges = np.searchsorted(np.cumsum(list(map(len, words))), [offsets[first][0], offsets[last][1] - 1], "right")
         span = int(edges[0]), int(edges[1]) + 1
         holding = example.holding(span)
@@ -61,30 +64,33 @@ def sliding(precision: str) -> System:
 
 
 def by_corpus(examples: Sequence[Example]) -> list[Guess]:
-    """TF-IDF with the rarities of all pages' paragraphs, where the report's has those of one page."""
+    """Return guesses by TF-IDF with the IDF of all pages' paragraphs, where the report's has that of one page."""
     texts = [list(map(example.page.source, example.candidates)) for example in examples]
-    vectorizer = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit({text for own in texts for text in own})
+    vectorizer = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit({text for page in texts for text in page})
     cosines = [
-        (vectorizer.transform(own) @ vectorizer.transform([example.question]).T).toarray()[:, 0]
-        for example, own in zip(examples, texts, strict=True)
+        (vectorizer.transform(page) @ vectorizer.transform([example.question]).T).toarray()[:, 0]
+        for example, page in zip(examples, texts, strict=True)
     ]
-    return [Guess(example.candidates[own.argmax()], own.max()) for example, own in zip(examples, cosines, strict=True)]
+    return [Guess(example.candidates[row.argmax()], row.max()) for example, row in zip(examples, cosines, strict=True)]
 
 
-def ours(whole: Ensemble, models: int, shortlist: int, examples: Sequence[Example]) -> list[Guess]:
-    tokens = whole.passages.tokens
-    ensemble = Ensemble(whole.members[:models], Passages(tokens.tokenizer, tokens.limit), shortlist)
-    return list(ensemble.guesses((example.question, example.page, example.candidates) for example in examples))
+def ours(ensemble: Ensemble, models: int, shortlist: int, examples: Sequence[Example]) -> list[Guess]:
+    """Return the guesses of the ensemble's first `models` members."""
+    tokens = ensemble.passages.tokens
+    part = Ensemble(ensemble.members[:models], Passages(tokens.tokenizer, tokens.limit), shortlist)
+    return list(part.guesses((example.question, example.page, example.candidates) for example in examples))
 
 
 def main(config: Path, timed: int, only: str | None) -> None:
-    settings, fastest = load_settings(config), pick_precision("auto", pick_device(), training=True)
+    """Print each system's speed and F1."""
+    settings = load_settings(config)
+    fastest = pick_precision("auto", pick_device(), training=True)
     examples = list(stored(need(settings, "qa_examples").path / "test.parquet"))
-    whole = Answerer.load(need(settings, "qa_thresholds").path).ensemble
-    systems: dict[str, System] = {f"sliding, {fastest}": sliding(fastest), "one model": partial(ours, whole, 1, 0)}
-    if (count := len(whole.members)) > 1:
-        systems[f"{count} models, cascade"] = partial(ours, whole, count, whole.shortlist)
-        systems[f"{count} models, in full"] = partial(ours, whole, count, 0)
+    ensemble = Answerer.load(need(settings, "qa_thresholds").path).ensemble
+    systems: dict[str, System] = {f"sliding, {fastest}": sliding(fastest), "one model": partial(ours, ensemble, 1, 0)}
+    if (count := len(ensemble.members)) > 1:
+        systems[f"{count} models, cascade"] = partial(ours, ensemble, count, ensemble.shortlist)
+        systems[f"{count} models, in full"] = partial(ours, ensemble, count, 0)
     if only != "scores":
         rates = {}
         for name, system in ({"sliding, fp32": sliding("fp32")} | systems).items():
@@ -95,8 +101,8 @@ def main(config: Path, timed: int, only: str | None) -> None:
                 flush=True,
             )
     if only != "times":
-        print(f"{len(examples)} pages of at least {min(len(own.candidates) for own in examples)} candidates")
-        baselines = {"TF-IDF, by page": lambda own: list(map(nearest, own)), "TF-IDF, by corpus": by_corpus}
+        print(f"{len(examples)} pages of at least {min(len(example.candidates) for example in examples)} candidates")
+        baselines = {"TF-IDF, by page": lambda batch: list(map(nearest, batch)), "TF-IDF, by corpus": by_corpus}
         for name, system in (baselines | systems).items():
             long, short = mark(zip(examples, system(examples), strict=True))
             print(f"{name:20} long F1 {long.best.f1:.3f}, short F1 {short.best.f1:.3f}", flush=True)

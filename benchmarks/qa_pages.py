@@ -28,6 +28,8 @@ TOKEN = re.compile(r"``|''|--|'s\b|n't\b|\d+(?:[.,:]\d+)+\w*|(?:[A-Z]\.){2,}|\w+
 
 
 class Question(NamedTuple):
+    """Holds a question with its gold paragraph, whose tokens are separated by spaces."""
+
     text: str
     title: str
     paragraph: str
@@ -36,22 +38,24 @@ class Question(NamedTuple):
 
 
 def tokens(text: str) -> list[str]:
+    """Return the text's tokens, cut as Natural Questions cuts them."""
     text = re.sub(r'(?<![^\s(\[])"|“', "``", text).replace('"', "''").replace("”", "''").replace("’", "'")
     return TOKEN.findall(re.sub("[–—]", "--", text))
 
 
 def rows(file: Path) -> Iterator[dict]:
+    """Yield the objects in a gzipped file of JSON lines."""
     with gzip.open(file, "rt", encoding="utf-8") as stream:
         yield from map(json.loads, stream)
 
 
 def questions(folder: Path) -> Iterator[Question]:
-    """Those with exact offsets come first, since a question is kept once."""
+    """Yield the questions of all the sources. Those with exact offsets come first, since a question is kept once."""
     for row in rows(folder / "qed-dev.jsonl.gz"):
         text = row["paragraph_text"]
         shorts = [
-            [(len(tokens(text[: span["start"]])), len(tokens(text[: span["end"]]))) for span in own]
-            for own in row["original_nq_answers"]
+            [(len(tokens(text[: span["start"]])), len(tokens(text[: span["end"]]))) for span in spans]
+            for spans in row["original_nq_answers"]
         ]
         yield Question(row["question_text"], row["title_text"], " ".join(tokens(text)), True, shorts)
     for row in rows(folder / "nq-open-oracle.jsonl.gz"):
@@ -72,9 +76,12 @@ def questions(folder: Path) -> Iterator[Question]:
 
 
 def page(question: Question, number: int, paragraphs: list[str]) -> dict:
-    candidates, annotations, start = [], [], 0
+    """Return a line of Natural Questions' simplified form, with these paragraphs as its candidates."""
+    candidates, annotations = [], []
+    start = 0
     for paragraph in paragraphs:
-        long = {"start_token": start, "end_token": (end := start + paragraph.count(" ") + 3)}
+        end = start + len(paragraph.split(" ")) + 2  # with <P> and </P>
+        long = {"start_token": start, "end_token": end}
         candidates.append(long | {"top_level": True})
         if paragraph == question.paragraph and question.answerable:
             for spans in question.shorts or [[]]:
@@ -91,41 +98,44 @@ def page(question: Question, number: int, paragraphs: list[str]) -> dict:
 
 
 def split_of(question: Question) -> str:
+    """Return the question's split, by its hash."""
     draw = xxh3_64_intdigest(question.text.encode()) / 2**64
     return "test" if draw < HELD_OUT["test"] else "valid" if draw < sum(HELD_OUT.values()) else "train"
 
 
 def assemble(folder: Path, out: Path) -> None:
+    """Write a file of pages for each split."""
     distinct: dict[str, Question] = {}
     for question in questions(folder):
         distinct.setdefault(" ".join(re.findall(r"\w+", question.text.lower())), question)
-    every = list(distinct.values())
+    pool = list(distinct.values())
     vectorizer = TfidfVectorizer(sublinear_tf=True, stop_words="english")
-    vectors = vectorizer.fit_transform([own.paragraph for own in every])
-    copies = (vectors @ vectors.T).toarray()
-    alike = copies + (vectorizer.transform([own.text for own in every]) @ vectors.T).toarray()
-    splits = list(map(split_of, every))
+    vectors = vectorizer.fit_transform([question.paragraph for question in pool])
+    cosines = (vectors @ vectors.T).toarray()
+    relatedness = cosines + (vectorizer.transform([question.text for question in pool]) @ vectors.T).toarray()
+    splits = list(map(split_of, pool))
     out.mkdir(parents=True, exist_ok=True)
     for split in ("train", *HELD_OUT):
         lines = []
-        for number, question in enumerate(every):
+        for number, question in enumerate(pool):
             if splits[number] != split:
                 continue
             rng = random.Random(question.text)
-            size, chosen = rng.choice(PARAGRAPHS), [] if rng.random() < WITHOUT_GOLD else [number]
-            answers = [" ".join(question.paragraph.split(" ")[slice(*own[0])]) for own in question.shorts]
-            for other in np.argsort(-alike[number], kind="stable").tolist():
+            size = rng.choice(PARAGRAPHS)
+            chosen = [] if rng.random() < WITHOUT_GOLD else [number]
+            answers = [" ".join(question.paragraph.split(" ")[slice(*spans[0])]) for spans in question.shorts]
+            for other in np.argsort(-relatedness[number], kind="stable").tolist():
                 # No held-out question's paragraph is in a training page, and none answers too but unmarked.
                 unseen = split == "train" and splits[other] != "train"
-                answers_too = every[other].title == question.title and any(
-                    own in every[other].paragraph for own in answers
+                answers_too = pool[other].title == question.title and any(
+                    answer in pool[other].paragraph for answer in answers
                 )
-                if other != number and not (unseen or answers_too) and copies[other, [number, *chosen]].max() < SAME:
+                if other != number and not (unseen or answers_too) and cosines[other, [number, *chosen]].max() < SAME:
                     chosen.append(other)
                 if len(chosen) == size:
                     break
             rng.shuffle(chosen)
-            lines.append(json.dumps(page(question, number, [every[own].paragraph for own in chosen])) + "\n")
+            lines.append(json.dumps(page(question, number, [pool[index].paragraph for index in chosen])) + "\n")
         (out / f"{split}.jsonl").write_text("".join(lines), "utf-8")
         print(f"{split}: {len(lines):,} pages")
 

@@ -22,11 +22,13 @@ from linkdesc_assets.wiki.sitelinks import write_sitelinks
 
 INSERT = b"INSERT INTO `wb_items_per_site` VALUES"
 ROWS_IN_STATEMENT = 20_000
+SAMPLE_BYTES = 200_000_000
 
 
 def write_layouts(source: Path, folder: Path) -> tuple[Path, Path]:
+    """Return two dumps of the source's first rows, written with many rows to a line and with one."""
     with open_dump(source) as stream:
-        header, _, body = stream.read(200_000_000).partition(INSERT)
+        header, _, body = stream.read(SAMPLE_BYTES).partition(INSERT)
     rows = [line[:-1] for line in body.split(b"\n")[:-1] if line.startswith(b"(")]
     if not rows:
         raise SystemExit(f"{source}: expected a dump with one row to a line")
@@ -41,23 +43,26 @@ def write_layouts(source: Path, folder: Path) -> tuple[Path, Path]:
 
 
 def with_mwsql(path: Path) -> int:
+    """Return the number of rows that mwsql reads."""
     return sum(1 for _ in mwsql.Dump.from_file(path).rows())
 
 
 def with_linkdesc(path: Path, workers: int) -> int:
+    """Return the number of rows that linkdesc reads, kept or dropped."""
     counts = write_sitelinks([path], path.parent, workers=workers)
     return int(counts["rows"] + sum(counts["dropped"].values()))
 
 
 def main() -> None:
+    """Print each reader's median times, and its speed relative to mwsql's."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dump", type=Path)
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        many, one = write_layouts(options.dump, Path(folder))
-        readers: dict[str, Callable[[], int]] = {"mwsql, many to a line": partial(with_mwsql, many)}
-        for layout, path in ("many", many), ("one", one):
+        many_to_a_line, one_to_a_line = write_layouts(options.dump, Path(folder))
+        readers: dict[str, Callable[[], int]] = {"mwsql, many to a line": partial(with_mwsql, many_to_a_line)}
+        for layout, path in ("many", many_to_a_line), ("one", one_to_a_line):
             for workers in 1, 2:
                 readers[f"linkdesc, {layout} to a line, workers={workers}"] = partial(with_linkdesc, path, workers)
         rows = {name: read() for name, read in readers.items()}  # also warms up imports and the page cache

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 PAIRS_AT_ONCE = 512
-WIDEST_COLUMN = 60
+NARROWEST_COLUMN, WIDEST_COLUMN = 16, 60  # of mentions
+ANSWER_INDENT = len("short  0.00  ")
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")  # in a table, users' text must not steer the terminal
 
 
@@ -34,6 +35,7 @@ def _json(value: object) -> None:
 
 
 def _plain(text: str) -> str:
+    """Return the text with a space for each control character."""
     return text.translate(_CONTROL)
 
 
@@ -46,18 +48,21 @@ def _named(article: "Article | None") -> str:
 
 
 def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
+    """Print a line for each mention, or one of JSON for each text."""
     for result in progress(results, desc="describing", unit=" texts", disable=sys.stdout.isatty()):
         if as_json:
             _json(result)
             continue
         if result["text"].strip() and not result["mentions"]:
             print("(no mention of a known article; mark a span with [[ ]] to describe it)")
-        width = min(max([16, *(len(mention["text"]) for mention in result["mentions"])]), WIDEST_COLUMN)
+        longest = max((len(mention["text"]) for mention in result["mentions"]), default=0)
+        width = min(max(longest, NARROWEST_COLUMN), WIDEST_COLUMN)
         for mention in result["mentions"]:
             print(_plain(f"{mention['text']:{width}}  {_listed(mention['words'])}{_named(mention['article'])}"))
 
 
 def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) -> None:
+    """Print each question's answers. With `several`, the question heads them and a blank line follows."""
     for result in progress(results, desc="answering", unit=" questions", disable=sys.stdout.isatty()):
         if as_json:
             _json(result)
@@ -65,17 +70,20 @@ def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) ->
         long, short = result["long"], result["short"]
         if not result["question"].strip():
             continue
-        rows = [result["question"]] * several
+        rows = [result["question"]] if several else []
         if short:
             rows.append(f"short  {short['score']:.2f}  {short['text']}")
-            rows += [f"{'':13}{_listed(short['words'])}{_named(short['article'])}"] if "words" in short else []
+            if "words" in short:
+                rows.append(f"{'':{ANSWER_INDENT}}{_listed(short['words'])}{_named(short['article'])}")
         rows.append(f"long   {long['score']:.2f}  {long['text']}" if long else "The page holds no answer.")
-        print(*map(_plain, rows + [""] * several), sep="\n")
+        print(*map(_plain, rows), sep="\n", end="\n\n" if several else "\n")
 
 
 def print_comparisons(
     bursts: Iterable[Iterable[list[Mention]]], describer: "Describer", language: str, as_json: bool
 ) -> None:
+    """Compare each pair of mentions, and print the verdict. In JSON, a blank line gets one of nulls."""
+
     def compared(pairs: Iterable[list[Mention]]) -> Iterator[tuple[list[Mention], Any]]:
         for batch in chunked(pairs, PAIRS_AT_ONCE):
             firsts, seconds = ([pair[side] for pair in batch if pair] for side in (0, 1))
@@ -92,6 +100,7 @@ def print_comparisons(
 
 
 def print_senses(lines: Sequence[Mention | None], results: Sequence["Sense"], as_json: bool) -> None:
+    """Print the texts under their senses. In JSON, each of the input's lines gets one, in order."""
     if as_json:
         remaining = iter(results)
         for line in lines:
@@ -100,7 +109,8 @@ def print_senses(lines: Sequence[Mention | None], results: Sequence["Sense"], as
     last = None
     for result in sorted(results, key=lambda result: result["sense"]):
         if result["sense"] != last:
-            print(f"sense {(last := result['sense'])}: {_listed(result['words'])}")
+            last = result["sense"]
+            print(f"sense {last}: {_listed(result['words'])}")
         print(_plain(f"    {Mention(result['text'], result['start'], result['end']).marked()}"))
 
 

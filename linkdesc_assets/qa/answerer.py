@@ -18,7 +18,6 @@ from linkdesc_assets.qa.pages import Span, TextPage
 from linkdesc_assets.qa.scoring import Thresholds
 from linkdesc_assets.runtime.chunking import chunked
 from linkdesc_assets.text.visible import Visible, visible
-from linkdesc_assets.wiki.lookup import article_text
 
 if TYPE_CHECKING:
     from linkdesc_assets.inference.describer import Describer
@@ -29,6 +28,8 @@ Folder = str | os.PathLike[str]
 
 
 class Answer(TypedDict):
+    """An answer is a stretch of the page. A short one has `words` and `article` if there is a describer."""
+
     text: str
     start: int
     end: int
@@ -38,6 +39,8 @@ class Answer(TypedDict):
 
 
 class Answers(TypedDict):
+    """A question has a long answer, which is a paragraph, and a short one inside that. Either can be None."""
+
     question: str
     long: Answer | None
     short: Answer | None
@@ -50,6 +53,7 @@ class _Model:
 
     @classmethod
     def load(cls, folder: Path, device: str | None, precision: str) -> Self:
+        """Return the ensemble and the thresholds in a reader's folder."""
         facts = json.loads((folder / FILE).read_bytes())
         folders = [folder / name for name in facts["models"]]
         ensemble = Ensemble.load(folders, facts["tokens"], facts["shortlist"], device, precision)
@@ -57,13 +61,14 @@ class _Model:
 
 
 class _Page(NamedTuple):
-    """A user's page, and the words of its visible characters."""
+    """Holds a user's page, and the words of its visible characters."""
 
     text: str
     shown: Visible
     words: TextPage
 
     def answer(self, span: Span | None, score: float) -> Answer | None:
+        """Return a span of words as an answer with offsets into the user's text, or None for no span."""
         if not span:
             return None
         start, end = self.shown.to_original(self.words.characters(span))
@@ -72,7 +77,8 @@ class _Page(NamedTuple):
 
 @lru_cache(maxsize=1)  # questions on one page come one after another
 def _page(text: str) -> _Page:
-    return _Page(text, shown := visible(text), TextPage(shown.text))
+    shown = visible(text)
+    return _Page(text, shown, TextPage(shown.text))
 
 
 _LOADER = Loader("answerer", FILE, _Model.load)
@@ -82,8 +88,11 @@ class Answerer:
     """Finds the paragraph of a page that answers a question, and the words in it that do."""
 
     def __init__(self, model: _Model, source: Source, describer: "Describer | None", articles: Path | None) -> None:
-        self._model, self._source, self.thresholds = model, source, model.thresholds
-        self.describer, self.articles = describer, articles
+        self._model = model
+        self._source = source
+        self.thresholds = model.thresholds
+        self.describer = describer
+        self.articles = articles
 
     @classmethod
     def load(
@@ -114,6 +123,7 @@ class Answerer:
 
     @property
     def ensemble(self) -> Ensemble:
+        """Return the models that read the passages."""
         return self._model.ensemble
 
     @overload
@@ -134,6 +144,8 @@ class Answerer:
         if article is not None:
             if not self.articles:
                 raise LinkdescError("to read built articles, name their folder: Answerer.load(…, articles=…)")
+            from linkdesc_assets.wiki.lookup import article_text  # pyarrow.dataset is slow to import
+
             page = article_text(self.articles, arguments.text_of(article, "an article's title"))
         pairs, several = arguments.questions(question, page)
         results = list(self._answers(pairs))
@@ -144,26 +156,31 @@ class Answerer:
         return self._answers(arguments.question_stream(pairs))
 
     def _answers(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Answers]:
-        read, kept = tee((question, _page(page)) for question, page in pairs)
-        shown = ((visible(question).text, page.words) for question, page in read)
+        to_read, to_report = tee((question, _page(page)) for question, page in pairs)
+        shown = ((visible(question).text, page.words) for question, page in to_read)
         guesses = self.ensemble.guesses(
             (asked, page, page.paragraphs if asked.strip() else []) for asked, page in shown
         )
         results = (
-            Answers(question=question, long=page.answer(*guess[:2]), short=page.answer(*guess[2:]))
-            for guess, (question, page) in zip(map(self.thresholds.apply, guesses), kept, strict=True)
+            Answers(
+                question=question,
+                long=page.answer(guess.long, guess.long_score),
+                short=page.answer(guess.short, guess.short_score),
+            )
+            for guess, (question, page) in zip(map(self.thresholds.apply, guesses), to_report, strict=True)
         )
         for chunk in chunked(results, DESCRIBED_AT_ONCE):
             if self.describer:
-                _describe(
-                    self.describer, [(own["long"], own["short"]) for own in chunk if own["long"] and own["short"]]
-                )
+                both = [(result["long"], result["short"]) for result in chunk if result["long"] and result["short"]]
+                _describe(self.describer, both)
             yield from chunk
 
 
 def _describe(describer: "Describer", answers: list[tuple[Answer, Answer]]) -> None:
+    """Add the words and the article to the short answer of each (long, short) pair."""
     spans = [[(short["start"] - long["start"], short["end"] - long["start"])] for long, short in answers]
-    for (_, short), result in zip(
-        answers, describer.describe([long["text"] for long, _ in answers], spans), strict=True
-    ):
-        short["words"], short["article"] = result["mentions"][0]["words"], result["mentions"][0]["article"]
+    descriptions = describer.describe([long["text"] for long, _ in answers], spans)
+    for (_, short), description in zip(answers, descriptions, strict=True):
+        mention = description["mentions"][0]
+        short["words"] = mention["words"]
+        short["article"] = mention["article"]

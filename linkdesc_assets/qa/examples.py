@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,7 +17,7 @@ ROWS_AT_ONCE = 128
 
 
 class Annotation(NamedTuple):
-    """One annotator's answer."""
+    """Holds one annotator's answer."""
 
     long: Span | None = None
     short: frozenset[Span] = frozenset()
@@ -26,6 +26,8 @@ class Annotation(NamedTuple):
 
 @dataclass
 class Example:
+    """An example is a question with its page. The text is `tokenized` if it is in Natural Questions' form."""
+
     id: str
     question: str
     text: str
@@ -36,52 +38,60 @@ class Example:
 
     @cached_property
     def page(self) -> Page:
+        """Return the text as numbered words."""
         return TokenPage(self.text) if self.tokenized else text_page(self.text)
 
     @property
     def longs(self) -> list[Span]:
-        """The right long answers."""
-        return self._agreed([own.long for own in self.annotations if own.long])
+        """Return the right long answers."""
+        return self._agreed([annotation.long for annotation in self.annotations if annotation.long])
 
     @property
     def shorts(self) -> list[frozenset[Span]]:
-        """The right short answers. Yes and no are empty sets."""
-        return self._agreed([own.short for own in self.annotations if own.short or own.yes_no])
+        """Return the right short answers. Yes and no are empty sets."""
+        return self._agreed(
+            [annotation.short for annotation in self.annotations if annotation.short or annotation.yes_no]
+        )
 
     def _agreed(self, answers: list) -> list:
-        """There is an answer when two annotators gave one, or the only annotator did."""
+        """Return the answers if two annotators gave one, or the only annotator did, and otherwise none."""
         return answers if len(answers) >= min(len(self.annotations), 2) else []
 
     def holding(self, span: Span) -> int | None:
-        """The candidate around a span. A long answer can be a part of one, such as a table's row."""
-        return next((n for n, (start, end) in enumerate(self.candidates) if start <= span[0] and span[1] <= end), None)
+        """Return the index of the candidate around a span, or None. A long answer can be a part of one, as a row is."""
+        return next(
+            (index for index, (start, end) in enumerate(self.candidates) if start <= span[0] and span[1] <= end), None
+        )
 
     def target(self) -> tuple[int, Span | None] | None:
-        """The candidate that most annotators chose, and their commonest span in it."""
-        if not (chosen := Counter(own for span in self.longs if (own := self.holding(span)) is not None)):
+        """Return the candidate that most annotators chose and their commonest span in it, or None for no answer."""
+        if not (chosen := Counter(index for span in self.longs if (index := self.holding(span)) is not None)):
             return None
         [(candidate, _)] = chosen.most_common(1)
-        spans = Counter(min(own) for own in self.shorts if own and self.holding(min(own)) == candidate)
+        spans = Counter(min(short) for short in self.shorts if short and self.holding(min(short)) == candidate)
         return candidate, spans.most_common(1)[0][0] if spans else None
 
 
 def table_of(examples: Sequence[Example]) -> pa.Table:
-    rows = [
-        {name: getattr(own, name) for name in QA_EXAMPLES.names}
-        | {
-            "annotations": [one._replace(short=sorted(one.short))._asdict() for one in own.annotations],  # type: ignore[arg-type]
-            "similarity": similarities(own.question, list(map(own.page.source, own.candidates))),
-        }
-        for own in examples
-    ]
-    return pa.Table.from_pylist(rows, QA_EXAMPLES)
+    """Return the examples as a table, with each candidate's similarity to its question."""
+    return pa.Table.from_pylist(list(map(_row, examples)), QA_EXAMPLES)
+
+
+def _row(example: Example) -> dict[str, Any]:
+    annotations = [annotation._asdict() | {"short": sorted(annotation.short)} for annotation in example.annotations]
+    similarity = similarities(example.question, list(map(example.page.source, example.candidates)))
+    fields = {name: getattr(example, name) for name in QA_EXAMPLES.names}
+    return fields | {"annotations": annotations, "similarity": similarity}
+
+
+def _annotation(fields: dict[str, Any]) -> Annotation:
+    long = fields["long"] and tuple(fields["long"])
+    return Annotation(long, frozenset(map(tuple, fields["short"])), fields["yes_no"])
 
 
 def stored(file: Path) -> Iterator[Example]:
+    """Yield the examples in a Parquet file."""
     for batch in pq.ParquetFile(file).iter_batches(ROWS_AT_ONCE):
         for row in batch.to_pylist():
-            annotations = [
-                Annotation(own["long"] and tuple(own["long"]), frozenset(map(tuple, own["short"])), own["yes_no"])
-                for own in row["annotations"]
-            ]
+            annotations = list(map(_annotation, row["annotations"]))
             yield Example(**row | {"candidates": list(map(tuple, row["candidates"])), "annotations": annotations})

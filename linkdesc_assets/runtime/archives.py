@@ -15,11 +15,12 @@ _ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz")
 
 
 def is_archive(file: Path) -> bool:
+    """Return whether the file's name is that of a zip or tar archive."""
     return file.name.lower().endswith(_ENDINGS)
 
 
 def members(file: Path, wanted: Callable[[Path], object]) -> Iterator[tuple[Path, IO[bytes]]]:
-    """Those whose names are `wanted`. A member's path goes on from the archive's own."""
+    """Yield the path and the content of each member whose name is `wanted`. The path continues the archive's."""
     if file.suffix.lower() == ".zip":
         with zipfile.ZipFile(file) as archive:
             for name in archive.namelist():
@@ -34,7 +35,7 @@ def members(file: Path, wanted: Callable[[Path], object]) -> Iterator[tuple[Path
 
 
 def streams(file: Path, wanted: Callable[[Path], object]) -> Iterator[tuple[Path, IO[bytes]]]:
-    """An archive's `wanted` members, or else the file itself, unpacked."""
+    """Yield the path and the unpacked content of an archive's `wanted` members, or else of the file itself."""
     if is_archive(file):
         yield from members(file, wanted)
         return

@@ -9,8 +9,9 @@ T = TypeVar("T")
 
 
 def chunked(items: Iterable[T], size: int, weight: Callable[[T], int] = lambda item: 1) -> Iterator[list[T]]:
-    """When the stream has a fault, the items before it still come first."""
-    chunk, total = list[T](), 0
+    """Yield lists that each end when their weight reaches `size`. The items before a fault in the stream still come."""
+    chunk: list[T] = []
+    total = 0
     try:
         for item in items:
             chunk.append(item)

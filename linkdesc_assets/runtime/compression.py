@@ -11,7 +11,7 @@ DAMAGE: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, RuntimeError, Val
 
 
 def open_dump(path: Path, workers: int = 1) -> BinaryIO:
-    """The unpacked bytes of a plain, bz2 or gzip file. Its first bytes say which it is, since names are unreliable.
+    """Return the unpacked bytes of a plain, bz2 or gzip file. Its first bytes say which, since names are unreliable.
 
     bz2 is unpacked on `workers` threads, block by block, so a single stream gains as much as a multistream file.
     """

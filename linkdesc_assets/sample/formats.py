@@ -10,6 +10,7 @@ XML_END = "</mediawiki>\n"
 
 
 def xml_start(language: str) -> str:
+    """Return a dump's opening tag and its <siteinfo>."""
     namespaces = "\n".join(
         f'      <namespace key="{number}" case="first-letter">{name}</namespace>'
         for number, name in NAMESPACES[language].items()
@@ -27,6 +28,7 @@ def xml_start(language: str) -> str:
 
 
 def xml_pages(pages: Iterable[Page]) -> str:
+    """Return a <page> element for each page."""
     return "".join(map(_xml_page, pages))
 
 
@@ -49,6 +51,7 @@ def _xml_page(page: Page) -> str:
 
 
 def sql_sitelinks(sitelinks: Iterable[tuple[int, str, str]]) -> str:
+    """Return a `wb_items_per_site` dump of rows of item number, language and title."""
     escapes = str.maketrans({character: f"\\{character}" for character in "\\'\""})
     rows = ",\n".join(
         f"({row},{item},'{language}wiki','{title.translate(escapes)}')"

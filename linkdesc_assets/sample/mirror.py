@@ -4,6 +4,7 @@ import bz2
 import gzip
 import hashlib
 import json
+import math
 from pathlib import Path
 
 from linkdesc_assets.sample.formats import DATE, XML_END, sql_sitelinks, xml_pages, xml_start
@@ -37,16 +38,17 @@ def _content_export(language: str, parts: int) -> Files:
         f"{language}wiki-{DATE}-p{part[0].id}p{part[-1].id}.xml.bz2": _bz2(
             xml_start(language) + xml_pages(part) + XML_END
         )
-        for part in _runs(pages, -(-len(pages) // parts))
+        for part in _runs(pages, math.ceil(len(pages) / parts))
     }
     sums = "".join(f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items())
-    place = f"other/mediawiki_content_current/{language}wiki/{DATE}/xml/bzip2"
-    return {f"{place}/{name}": content for name, content in (files | {"SHA256SUMS": sums.encode()}).items()}
+    folder = f"other/mediawiki_content_current/{language}wiki/{DATE}/xml/bzip2"
+    return {f"{folder}/{name}": content for name, content in (files | {"SHA256SUMS": sums.encode()}).items()}
 
 
 def _multistream(language: str) -> Files:
-    """Concatenated bz2 streams, and the index of the offset at which each page's stream starts."""
-    dump, index = _bz2(xml_start(language)), ""
+    """Return concatenated bz2 streams, and the index of the offset at which each page's stream starts."""
+    dump = _bz2(xml_start(language))
+    index = ""
     for pages in _runs(read_pages(language), _PAGES_PER_STREAM):
         index += "".join(f"{len(dump)}:{page.id}:{page.title}\n" for page in pages)
         dump += _bz2(xml_pages(pages))
@@ -57,15 +59,15 @@ def _multistream(language: str) -> Files:
 
 
 def _legacy_dump(wiki: str, job: str, outputs: Files) -> Files:
-    place = f"{wiki}/{_LEGACY_DATE}"
+    folder = f"{wiki}/{_LEGACY_DATE}"
     files = {f"{wiki}-{_LEGACY_DATE}-{name}": content for name, content in outputs.items()}
     listed = {
-        name: {"size": len(content), "url": f"/{place}/{name}", "sha1": hashlib.sha1(content).hexdigest()}
+        name: {"size": len(content), "url": f"/{folder}/{name}", "sha1": hashlib.sha1(content).hexdigest()}
         for name, content in files.items()
     }
     status = {"jobs": {job: {"status": "done", "updated": f"{DATE} 00:00:00", "files": listed}}, "version": "0.8"}
     files["dumpstatus.json"] = json.dumps(status, indent=2).encode()
-    return {f"{place}/{name}": content for name, content in files.items()}
+    return {f"{folder}/{name}": content for name, content in files.items()}
 
 
 def _runs(pages: list[Page], size: int) -> list[list[Page]]:

@@ -17,6 +17,8 @@ _REDIRECT = re.compile(r"#REDIREC\w+ \[\[([^\]#]+)")
 
 
 class Page(NamedTuple):
+    """Holds what a dump says of a page. Its `text` is wikitext."""
+
     id: int
     title: str
     namespace: int
@@ -25,6 +27,7 @@ class Page(NamedTuple):
 
 
 def read_pages(language: str) -> list[Page]:
+    """Return a language's pages, numbered from 1."""
     source = (_FOLDER / f"{language}.wiki").read_text(encoding="utf-8")
     numbers = {name: number for number, name in NAMESPACES[language].items()}
     pages = []
@@ -36,7 +39,7 @@ def read_pages(language: str) -> list[Page]:
 
 
 def read_sitelinks() -> list[tuple[int, str, str]]:
-    """Rows of item number, language and title."""
+    """Return rows of item number, language and title."""
     with (_FOLDER / "sitelinks.tsv").open(encoding="utf-8", newline="") as file:
         items = enumerate(csv.DictReader(file, delimiter="\t"), FIRST_ITEM)
         return [(item, language, title) for item, titles in items for language, title in titles.items() if title]

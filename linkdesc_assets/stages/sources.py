@@ -6,30 +6,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from linkdesc_assets import sample
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import path_of
 from linkdesc_assets.store.artifacts import Artifact, Recipe, find
 from linkdesc_assets.wiki import download, mirror
 from linkdesc_assets.wiki import sitelinks as sitelink_table
+from linkdesc_assets.wiki.snapshots import Snapshot, user_files
 
 SITELINKS = "sitelinks"
-OWN_FILES = "own files"  # in the place of a snapshot's date
+OWN_FILES = "own files"  # stands for the date of a snapshot that is the user's files
 RECORD = "snapshot.json"
 
 
-def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
-    """What to read for a language, or for the sitelinks."""
+def snapshot_of(settings: Settings, source: str) -> Snapshot:
+    """Return the snapshot to read for a language, or for the sitelinks."""
     if files := settings.files.get(source):
         wiki = "wikidatawiki" if source == SITELINKS else mirror.wiki_id(source)
-        return mirror.own_files(wiki, files, settings.checksums)
+        return user_files(wiki, files, settings.checksums)
+    date = _pinned(settings, source)
     if source == SITELINKS:
-        found = mirror.find_sitelinks(_address(settings), _pinned(settings, source), settings.contact)
+        found = mirror.find_sitelinks(_address(settings), date, settings.contact)
+        built = find(path_of(settings, SITELINKS))
     else:
-        found = _pages(settings, source, _pinned(settings, source))
-    built = find(path_of(settings, SITELINKS) if source == SITELINKS else path_of(settings, "dumps", source))
-    if built and not _pinned(settings, source) and str(found.date) < built.info["snapshot"] != OWN_FILES:
+        found = _pages(settings, source, date)
+        built = find(path_of(settings, "dumps", source))
+    if built and not date and built.info["snapshot"] != OWN_FILES and str(found.date) < built.info["snapshot"]:
         # A mirror that is being synced can lack its newest snapshot for a night.
         raise LinkdescError(
             f"the mirror's newest complete snapshot, {found.date}, is older than {built.info['snapshot']}, which is "
@@ -38,7 +40,7 @@ def snapshot_of(settings: Settings, source: str) -> mirror.Snapshot:
     return found
 
 
-def _pages(settings: Settings, language: str, date: str | None) -> mirror.Snapshot:
+def _pages(settings: Settings, language: str, date: str | None) -> Snapshot:
     held = partial(_held_names, settings, language)
     return mirror.find_pages(_address(settings), language, date, settings.contact, held)
 
@@ -51,15 +53,17 @@ def _held_names(settings: Settings, language: str, date: str) -> list[str]:
 
 
 def _pinned(settings: Settings, source: str) -> str | None:
+    """Return the snapshot date that the settings fix for a source, or None for the newest."""
     return (settings.sitelinks_snapshot if source == SITELINKS else None) or settings.snapshot
 
 
 def is_remote(settings: Settings, source: str) -> bool:
+    """Return whether a source is downloaded from a server."""
     return "://" in settings.mirror and source not in settings.files
 
 
 def request(settings: Settings, source: str) -> str:
-    """What the settings ask of a source. It shows that they have changed, with no question to the mirror."""
+    """Return what the settings ask of a source. It shows that they have changed, with no question to the mirror."""
     pages = "" if source == SITELINKS else _pages_asked(settings)
     return f"{_pinned(settings, source) or 'newest'} snapshot{pages}"
 
@@ -69,8 +73,11 @@ def _pages_asked(settings: Settings) -> str:
 
 
 def _address(settings: Settings) -> str:
+    """Return the mirror's address. The sample's mirror is first written, unless it is up to date."""
     if settings.mirror != SAMPLE_MIRROR:
         return settings.mirror
+    from linkdesc_assets import sample
+
     sources = sorted(file for file in Path(sample.__file__).parent.rglob("*.*") if file.suffix != ".pyc")
     texts = [file.read_text("utf-8") for file in sources]
     path = path_of(settings, "sample_mirror")
@@ -84,17 +91,18 @@ def _address(settings: Settings) -> str:
 
 
 def downloads(settings: Settings) -> Path:
+    """Return the folder that downloads go to."""
     return settings.data_dir / "downloads"
 
 
 def download_size(settings: Settings, sources: list[str]) -> int:
-    """The most bytes that building these sources will download."""
+    """Return the most bytes that building these sources will download."""
     size = 0
     for source in sources:
         with suppress(LinkdescError):  # its step reports that
             if is_remote(settings, source):
                 snapshot = snapshot_of(settings, source)
-                if source == SITELINKS or not _outlasting(settings, source, snapshot):
+                if source == SITELINKS or not _still_serving(settings, source, snapshot):
                     size += download.bytes_to_download(snapshot, downloads(settings))
     return size
 
@@ -102,15 +110,18 @@ def download_size(settings: Settings, sources: list[str]) -> int:
 def dumps(settings: Settings, language: str) -> Recipe:
     """Return the recipe of the record of a language's files. Its `paths` hold nothing of where the project lies."""
     snapshot = snapshot_of(settings, language)
-    kept = _outlasting(settings, language, snapshot)
-    identity, asked = _identity(kept) if kept else snapshot.identity, request(settings, language)
+    kept = _still_serving(settings, language, snapshot)
+    identity = _identity(kept) if kept else snapshot.identity
+    asked = request(settings, language)
 
     def write(out: Path) -> dict[str, Any]:
         if kept:
-            files, is_cut = _downloaded(settings, language, kept), kept.info["partial"]
+            files = _downloaded(settings, language, kept)
+            is_cut = kept.info["partial"]
         else:
             fetched = download.fetch(snapshot, downloads(settings), settings.max_pages or None)
-            files, is_cut = [file.path for file in fetched], any(file.partial for file in fetched)
+            files = [file.path for file in fetched]
+            is_cut = any(file.partial for file in fetched)
         (out / RECORD).write_text(json.dumps([identity, is_cut and settings.max_pages]))
         return {
             "snapshot": snapshot.date or OWN_FILES,
@@ -158,7 +169,7 @@ def _downloaded(settings: Settings, language: str, built: Artifact) -> list[Path
     return [folder / path.name for path in paths if path.parent.parts[-3:] == folder.parts[-3:]]
 
 
-def _outlasting(settings: Settings, language: str, offered: mirror.Snapshot) -> Artifact | None:
+def _still_serving(settings: Settings, language: str, offered: Snapshot) -> Artifact | None:
     """Return the built download if it serves the settings, and the mirror now has its date in another form only."""
     built = find(path_of(settings, "dumps", language))
     if not (built and offered.server and built.info["snapshot"] == offered.date):
@@ -170,6 +181,7 @@ def _outlasting(settings: Settings, language: str, offered: mirror.Snapshot) -> 
 
 
 def sitelinks(settings: Settings) -> Recipe:
+    """Return the recipe of the sitelinks table, which downloads Wikidata's dump and reads it."""
     snapshot = snapshot_of(settings, SITELINKS)
 
     def write(out: Path) -> dict[str, Any]:

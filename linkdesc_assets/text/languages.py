@@ -1,4 +1,4 @@
-"""Language codes, and Wikipedia's own for them."""
+"""Language codes, and Wikipedia's names for them."""
 
 # Language codes whose Wikipedia has its dumps under another name.
 _WIKI_CODES = {

@@ -15,7 +15,7 @@ _MARK = re.compile(r"\[\[(?!\[)|\]\]")
 
 
 class Mention(NamedTuple):
-    """The characters `start` to `end` of `text`."""
+    """A mention is the characters `start` to `end` of `text`."""
 
     text: str
     start: int
@@ -23,19 +23,22 @@ class Mention(NamedTuple):
 
     @property
     def anchor(self) -> str:
+        """Return the mention's characters."""
         return self.text[self.start : self.end]
 
     def marked(self) -> str:
+        """Return the text with [[ ]] around the mention."""
         return f"{self.text[: self.start]}[[{self.anchor}]]{self.text[self.end :]}"
 
 
 class Marked(NamedTuple):
-    """A text with the (start, end) offsets of any number of spans."""
+    """Holds a text with the (start, end) offsets of any number of spans."""
 
     text: str
     spans: Sequence[tuple[int, int]]
 
     def mentions(self) -> list[Mention]:
+        """Return a mention for each span."""
         return [Mention(self.text, start, end) for start, end in self.spans]
 
     def visible(self) -> "Marked":
@@ -49,8 +52,9 @@ def _is_blank(text: str) -> bool:
 
 
 def parse_marks(marked: str) -> Marked:
-    """The text without its brackets, and the offsets of each marked span in that text."""
-    spans, start = [], None
+    """Return the text without its brackets, and the offsets of each marked span in that text."""
+    spans = []
+    start = None
     for count, mark in enumerate(_MARK.finditer(marked)):
         if (mark[0] == "[[") != (start is None):
             raise LinkdescError(f"unbalanced brackets: unexpected {mark[0]} at character {mark.start() + 1}")
@@ -78,7 +82,7 @@ def checked(text: str, name: str = "a text") -> str:
 
 
 def to_marked(text: str, spans: Sequence[tuple[int, int]] | None = None) -> Marked:
-    """A user's text, checked. Its spans are the offsets given, or else its marks."""
+    """Return a user's text, checked. Its spans are the offsets given, or else its marks."""
     checked(text)
     if spans is None:
         return parse_marks(text)
@@ -89,7 +93,7 @@ def to_marked(text: str, spans: Sequence[tuple[int, int]] | None = None) -> Mark
 
 
 def to_mention(text: str | tuple[str, int, int]) -> Mention:
-    """The one span of a user's text: marked, or given as (text, start, end)."""
+    """Return the one span of a user's text, which is marked or given as (text, start, end)."""
     mentions = (to_marked(text) if isinstance(text, str) else to_marked(text[0], [text[1:]])).mentions()
     if len(mentions) != 1:
         raise LinkdescError(f"mark exactly one span with [[ ]]; found {len(mentions)}")

@@ -25,7 +25,7 @@ Span = tuple[int, int]
 
 
 class Visible(NamedTuple):
-    """A text's visible characters, and the offset of each in the original. With all visible, `offsets` is None."""
+    """Holds a text's visible characters, and the offset of each in the original. With all visible, that is None."""
 
     text: str
     offsets: np.ndarray | None = None
@@ -46,9 +46,10 @@ class Visible(NamedTuple):
         """Return this text less some spans, which are in order."""
         if not spans:
             return self
-        kept, edges = np.ones(len(self.text), bool), [0, *(edge for span in spans for edge in span), len(self.text)]
+        kept = np.ones(len(self.text), bool)
         for start, end in spans:
             kept[start:end] = False
+        edges = [0, *(edge for span in spans for edge in span), len(self.text)]
         text = "".join(self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
         return Visible(text, np.flatnonzero(kept) if self.offsets is None else self.offsets[kept])
 

@@ -1,5 +1,6 @@
 """Cutting text at sentence ends, so that no span is cut in two."""
 
+import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -13,12 +14,12 @@ _SENTENCE_END = re.compile(
 
 
 def sentence_ends(text: str) -> list[int]:
-    """The offsets at which a new sentence starts, and then the text's length."""
+    """Return the offsets at which a new sentence starts, and then the text's length."""
     return [*(end for match in _SENTENCE_END.finditer(text) if (end := match.end()) < len(text)), len(text)]
 
 
 def cut(text: str, spans: Sequence[Sequence[int]], most_characters: int, most_spans: int) -> list[tuple[int, int]]:
-    """Pieces that cover the text: its sentences, with long or crowded ones cut again between words.
+    """Return pieces that cover the text: its sentences, with long or crowded ones cut again between words.
 
     `spans` are in order and do not overlap.
     """
@@ -28,17 +29,18 @@ def cut(text: str, spans: Sequence[Sequence[int]], most_characters: int, most_sp
         index = bisect_left(starts, offset) - 1
         return spans[index] if index >= 0 and offset < spans[index][1] else None
 
-    pieces, start = [], 0
+    pieces = []
+    start = 0
     for sentence_end in sentence_ends(text):
         if span_around(sentence_end):
             continue
         while start < sentence_end:
             end = sentence_end
             if (length := end - start) > most_characters:
-                even = start + length // -(-length // most_characters)
-                end = text.rfind(" ", (start + even) // 2 + 1, even) + 1 or even
-            if (crowded := bisect_left(starts, start) + most_spans) < len(starts):
-                end = min(end, starts[crowded])
+                even_end = start + length // math.ceil(length / most_characters)
+                end = text.rfind(" ", (start + even_end) // 2 + 1, even_end) + 1 or even_end
+            if (first_excess := bisect_left(starts, start) + most_spans) < len(starts):
+                end = min(end, starts[first_excess])
             if span := span_around(end):
                 end = span[0] if span[0] > start else span[1]
             pieces.append((start, end))
@@ -47,7 +49,7 @@ def cut(text: str, spans: Sequence[Sequence[int]], most_characters: int, most_sp
 
 
 def around(mention: Mention, reach: int, ends: Sequence[int] = ()) -> Mention:
-    """The mention with at most `reach` characters on each side, cut between words, and at any of `ends`."""
+    """Return the mention with at most `reach` characters on each side, cut between words, and at any of `ends`."""
     text, start, end = mention
     left, right = max(start - reach, 0), min(end + reach, len(text))
     if left > 0:

@@ -33,7 +33,7 @@ class _Batch(NamedTuple):
 def write_articles(
     files: Sequence[Path], out: Path, *, language: str, max_pages: int | None, workers: int
 ) -> dict[str, Any]:
-    """Writes `paragraphs-*.parquet` and `pages-*.parquet` into the empty folder `out`, and returns counts.
+    """Write `paragraphs-*.parquet` and `pages-*.parquet` into the empty folder `out`, and return counts.
 
     It stops before the article that would exceed `max_pages`, and then `cut` names the last article read and its file.
     `unknown_templates` has the commonest ones that left a hole in prose, if any did. The bytes written do not depend on
@@ -43,8 +43,10 @@ def write_articles(
     from linkdesc_assets.wiki.pages import map_chunks
     from linkdesc_assets.wiki.tables import ShardWriter
 
-    counts, dropped = Counter(articles=0, redirects=0, paragraphs=0, links=0), Counter[str]()
-    unknown, last_read, is_cut = Counter[str](), {}, False
+    counts = Counter(articles=0, redirects=0, paragraphs=0, links=0)
+    dropped, unknown = Counter[str](), Counter[str]()
+    last_read = {}
+    is_cut = False
     with (
         closing(ShardWriter(out, "paragraphs", PARAGRAPHS)) as paragraphs,
         closing(ShardWriter(out, "pages", PAGES)) as pages,
@@ -53,7 +55,8 @@ def write_articles(
     ):
         for chunk, batch in batches:
             if max_pages is not None and counts["articles"] + batch.counts["articles"] > max_pages:
-                batch, is_cut = _read_batch(chunk, max_pages - counts["articles"]), True
+                batch = _read_batch(chunk, max_pages - counts["articles"])
+                is_cut = True
             if batch.counts["articles"]:
                 last_read = {"file": chunk.path.name, "after": batch.paragraphs["title"][-1].as_py()}
             paragraphs.write(batch.paragraphs)

@@ -14,15 +14,17 @@ from linkdesc_assets.runtime.compression import DAMAGE, open_dump
 from linkdesc_assets.wiki.languages import Site
 
 CHUNK_BYTES = 1 << 20
+PAGE_END = b"</page>"
+_ROOT_WITHIN = 4096  # bytes from the start of a dump
 _ROOT = re.compile(rb"<mediawiki[\s>]")
 _PAGE = re.compile(rb"<page[\s>]")
-_PAGE_END, _ROOT_END = b"</page>", b"</mediawiki>"
+_ROOT_END = b"</mediawiki>"
 _XML = etree.XMLParser(encoding="utf-8", huge_tree=True, resolve_entities=False, remove_comments=True)
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Whole <page> elements, and the line of the dump on which they start."""
+    """Holds whole <page> elements, and the line of the dump on which they start."""
 
     path: Path
     site: Site
@@ -30,15 +32,15 @@ class Chunk:
     xml: bytes
 
     def elements(self) -> Any:
-        """The pages, parsed. Their tags have no namespace, whatever the schema's version."""
+        """Return the pages, parsed. Their tags have no namespace, whatever the schema's version."""
         return _parse(b"<mediawiki>" + self.xml + _ROOT_END, self.path, self.line)
 
 
 def read_chunks(path: Path, *, language: str | None, workers: int = 1) -> Iterator[Chunk]:
-    """A dump's chunks. Where they are cut depends on its content alone. `language` overrides the dump's own."""
+    """Yield a dump's chunks. Where they are cut depends on its content alone. `language` overrides the dump's."""
     blocks = _read_blocks(path, workers)
     first = next(blocks, b"")
-    if not _ROOT.search(first, 0, 4096):
+    if not _ROOT.search(first, 0, _ROOT_WITHIN):
         raise LinkdescError(f"{path}: line 1: not a MediaWiki XML dump")
     page = _PAGE.search(first)
     header = first[: page.start()] if page else first.rpartition(_ROOT_END)[0] or first
@@ -46,17 +48,18 @@ def read_chunks(path: Path, *, language: str | None, workers: int = 1) -> Iterat
     if root.findtext(".//{*}dbname") == "wikidatawiki":
         raise LinkdescError(f"{path}: this is a dump of Wikidata, which holds sitelinks but no articles")
     site = _read_site(root, language)
-    line, pending = 1 + header.count(b"\n"), bytearray(first[len(header) :])
+    line = 1 + header.count(b"\n")
+    pending = bytearray(first[len(header) :])
     for block in blocks:
-        if (end := pending.rfind(_PAGE_END, -CHUNK_BYTES)) >= 0:
-            xml = bytes(memoryview(pending)[: end + len(_PAGE_END)])
+        if (end := pending.rfind(PAGE_END, -CHUNK_BYTES)) >= 0:
+            xml = bytes(memoryview(pending)[: end + len(PAGE_END)])
             del pending[: len(xml)]
             yield Chunk(path, site, line, xml)
             line += xml.count(b"\n")
         pending += block
     xml, closed, after = bytes(pending).rpartition(_ROOT_END)
     if not closed:
-        Chunk(path, site, line, b"".join(pending.rpartition(_PAGE_END)[:2])).elements()  # an earlier fault comes first
+        Chunk(path, site, line, b"".join(pending.rpartition(PAGE_END)[:2])).elements()  # an earlier fault comes first
         line += pending.count(b"\n")
         raise LinkdescError(f"{path}: line {line}: the dump is truncated: it ends before </mediawiki>")
     _parse(b"<mediawiki/>" + after, path, line + xml.count(b"\n"))
@@ -64,7 +67,7 @@ def read_chunks(path: Path, *, language: str | None, workers: int = 1) -> Iterat
 
 
 def _read_blocks(path: Path, workers: int) -> Iterator[bytes]:
-    """The dump in UTF-8, a block at a time."""
+    """Yield the dump in UTF-8, a block at a time."""
     done = 0
     try:
         with open_dump(path, workers) as stream:

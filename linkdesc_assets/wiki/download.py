@@ -1,6 +1,6 @@
 """Turning a snapshot into verified files on disk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
@@ -9,11 +9,11 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.mirror import Snapshot
 from linkdesc_assets.wiki.receipts import receipts_in, source_name
+from linkdesc_assets.wiki.snapshots import Snapshot
 
 if TYPE_CHECKING:
-    from linkdesc_assets.wiki.transfer import Transfer
+    from linkdesc_assets.wiki.transfer import Advance, Transfer
 
 _LOCK = ".lock"
 
@@ -32,7 +32,7 @@ class Fetched:
 
 
 def fetch(snapshot: Snapshot, folder: Path, max_pages: int | None = None) -> list[Fetched]:
-    """The snapshot's files, in order. A download goes to `folder/<wiki>/<date>/`, and stops after `max_pages` articles.
+    """Return the snapshot's files, in order. A download goes to `folder/<wiki>/<date>/`, up to `max_pages` articles.
 
     Files that are on disk already are verified in place, and returned whole whatever `max_pages` is.
     An earlier download is read through, and fetched again if it is damaged.
@@ -44,7 +44,7 @@ def fetch(snapshot: Snapshot, folder: Path, max_pages: int | None = None) -> lis
 
 
 def bytes_to_download(snapshot: Snapshot, folder: Path) -> int:
-    """What `fetch` has left to download: an upper bound under `max_pages`."""
+    """Return the bytes that `fetch` has left to download: an upper bound under `max_pages`."""
     return sum(transfer.missing_bytes() for transfer in _transfers(snapshot, folder))
 
 
@@ -73,6 +73,7 @@ def downloaded_files(folder: Path, but: Sequence[str] = ()) -> list[Path]:
 
 
 def _verify(snapshot: Snapshot) -> list[Fetched]:
+    """Return files that are on disk, once each has passed the mirror's checksum."""
     from linkdesc_assets.runtime.progress import progress
 
     listed = snapshot.files if snapshot.date else ()  # a user's own files have no checksum but that of their bytes
@@ -82,7 +83,7 @@ def _verify(snapshot: Snapshot) -> list[Fetched]:
     return [Fetched(Path(file.location)) for file in snapshot.files]
 
 
-def _place(snapshot: Snapshot, folder: Path) -> Path:
+def _snapshot_folder(snapshot: Snapshot, folder: Path) -> Path:
     return folder / snapshot.wiki / str(snapshot.date)
 
 
@@ -91,7 +92,7 @@ def _transfers(snapshot: Snapshot, folder: Path) -> list["Transfer"]:
         return []
     from linkdesc_assets.wiki.transfer import Transfer
 
-    return [Transfer(snapshot.server, file, _place(snapshot, folder)) for file in snapshot.files]
+    return [Transfer(snapshot.server, file, _snapshot_folder(snapshot, folder)) for file in snapshot.files]
 
 
 def _download(snapshot: Snapshot, folder: Path, max_pages: int | None) -> list[Fetched]:
@@ -100,16 +101,17 @@ def _download(snapshot: Snapshot, folder: Path, max_pages: int | None) -> list[F
     from linkdesc_assets.runtime.progress import progress
 
     transfers = _transfers(snapshot, folder)
-    with FileLock(_place(snapshot, folder) / _LOCK):
+    with FileLock(_snapshot_folder(snapshot, folder) / _LOCK):
         total = bytes_to_download(snapshot, folder) if max_pages is None else None
         with progress(desc=f"downloading {snapshot.wiki}", total=total, unit="B", unit_scale=True) as bar:
             if max_pages is None:
-                return _all(transfers, bar.update)
-            return _first(transfers, max_pages, snapshot.wiki.removesuffix("wiki").replace("_", "-"), bar.update)
+                return _download_all(transfers, bar.update)
+            language = snapshot.wiki.removesuffix("wiki").replace("_", "-")
+            return _download_first(transfers, max_pages, language, bar.update)
 
 
-def _all(transfers: list["Transfer"], advance: Callable[[int], object]) -> list[Fetched]:
-    """Several files at once. The first failure, or an interrupt, stops the others at their next chunk."""
+def _download_all(transfers: list["Transfer"], advance: "Advance") -> list[Fetched]:
+    """Return the files, fetched several at once. A failure or an interrupt stops the others at their next chunk."""
     from linkdesc_assets.wiki.server import CONNECTIONS
 
     stopped = Event()
@@ -127,7 +129,8 @@ def _all(transfers: list["Transfer"], advance: Callable[[int], object]) -> list[
     return [Fetched(paths[transfer]) for transfer in transfers]
 
 
-def _first(transfers: list["Transfer"], wanted: int, language: str, advance: Callable[[int], object]) -> list[Fetched]:
+def _download_first(transfers: list["Transfer"], wanted: int, language: str, advance: "Advance") -> list[Fetched]:
+    """Return the files that hold the first `wanted` articles. The last is cut after that many."""
     fetched = []
     for transfer in transfers:
         path, articles = transfer.first(wanted, language, advance)

@@ -12,8 +12,9 @@ from linkdesc_assets.wiki.pages import map_chunks, read_pages
 
 
 def extract(dump: Path, out: BinaryIO, *, language: str | None, workers: int) -> dict[str, Any]:
-    """Writes each article's `title`, `text` (a paragraph a line) and `links`, and returns counts."""
-    articles, dropped = 0, Counter[str]()
+    """Write each article's `title`, `text` (a paragraph a line) and `links`, and return counts."""
+    articles = 0
+    dropped = Counter[str]()
     with progress(desc=dump.name, unit=" articles") as bar:
         for _, (lines, count, reasons) in map_chunks(_json_lines, [dump], language=language, workers=workers):
             out.write(lines)
@@ -24,6 +25,7 @@ def extract(dump: Path, out: BinaryIO, *, language: str | None, workers: int) ->
 
 
 def _json_lines(chunk: Chunk) -> tuple[bytes, int, Counter[str]]:
+    """Return a chunk's articles as JSON lines, their number, and the dropped pages by reason."""
     pages, dropped = read_pages(chunk)
     lines = []
     for page in pages:

@@ -21,7 +21,7 @@ _WORDS = (
 
 
 def plain_formula(tex: str) -> str:
-    """`2\\pi r^{2}` gives `2π r^2`. A formula that is long, or needs layout as a fraction does, gives nothing."""
+    """Return `2π r^2` for `2\\pi r^{2}`, and "" for a formula that is long or needs layout, as a fraction does."""
     if not _WORDS.keys() >= set(_COMMAND.findall(tex)):
         return ""
     text = " ".join(_COMMAND.sub(lambda command: _WORDS[command[1]], tex).replace("{", "").replace("}", "").split())

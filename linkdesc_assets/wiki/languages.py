@@ -12,12 +12,12 @@ from typing import Any
 from linkdesc_assets.text.languages import wiki_code
 from linkdesc_assets.wiki.titles import capital, dotted_capital
 
-_KINDS = {6: "File", 10: "Template", 14: "Category"}
+_NAMESPACE_KINDS = {6: "File", 10: "Template", 14: "Category"}
 
 
 @dataclass(frozen=True)
 class Site:
-    """One wiki: its language, and what its dump's <siteinfo> says."""
+    """Holds a wiki's language, and what its dump's <siteinfo> says."""
 
     language: str
     namespaces: tuple[tuple[int, str], ...] = ()
@@ -26,7 +26,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Language:
-    """The conventions of one wiki's markup."""
+    """Holds the conventions of one wiki's markup."""
 
     hidden_prefixes: frozenset[str]  # a link with one of these puts no words in the text
     other_prefixes: frozenset[str]  # a link with one of these shows its words, but leads to no article
@@ -45,14 +45,14 @@ class Language:
 
 @cache
 def language_of(site: Site) -> Language:
-    """The conventions of a wiki. One that the tables do not list gets those that all wikis share."""
+    """Return the conventions of a wiki. One that the tables do not list gets those that all wikis share."""
     facts, templates = _table("languages"), _table("templates")
-    code = wiki_code(site.language.replace("_", "-"))
+    code = wiki_code(site.language)
     english, local = _constants("c_namespaces").DEFAULT_NAMESPACES, _constants("c_namespaces").NAMESPACE_ALIASES
     kinds = {alias: name for name, aliases in english.items() for alias in (name, *aliases)}
     for name, entry in local.get(code, {}).items():
         kinds |= dict.fromkeys((name, *entry.get("aliases", ())), entry.get("canonical", name))
-    kinds |= {name: _KINDS.get(key, name) for key, name in site.namespaces}
+    kinds |= {name: _NAMESPACE_KINDS.get(key, name) for key, name in site.namespaces}
     namespaces = frozenset(kinds)
     hidden = {name for name, kind in kinds.items() if kind in ("File", "Category")}
     hidden |= {*_constants("c_languages").WIKIPEDIA_LANGUAGES, *facts["more_languages"].split()}
@@ -96,7 +96,7 @@ def _table(name: str) -> dict[str, Any]:
 
 @cache
 def _constants(name: str) -> Any:
-    """One of mwconstants' tables, loaded alone: importing the package brings in an HTTP client and takes 0.1 s."""
+    """Return one of mwconstants' tables, loaded alone: the package brings in an HTTP client and takes 0.1 s."""
     package: Any = find_spec("mwconstants")
     spec: Any = PathFinder.find_spec(name, [str(Path(package.origin).with_name("constants"))])
     module = module_from_spec(spec)

@@ -28,7 +28,7 @@ def namespace_prefix(names: Iterable[str]) -> str:
 
 
 def hidden_link_remover(language: Language) -> Pass:
-    """A pass that removes images with their captions, categories and links to other languages."""
+    """Return a pass that removes images with their captions, categories and links to other languages."""
     link = nested(r"\[\[", _CAPTION, r"\]\]", depth=4)
     return rewrite(rf"(?=\[\[[ _]*+{namespace_prefix(language.hidden_prefixes)}) (?:{link}|\[\[.*+)", GAP)
 

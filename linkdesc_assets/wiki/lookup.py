@@ -11,7 +11,10 @@ from linkdesc_assets.wiki.titles import normalize_title
 
 
 def article_text(folder: Path, title: str) -> str:
-    """Its paragraphs, with blank lines between. A redirect is followed. Case matters only between titles."""
+    """Return an article's paragraphs with blank lines between, following a redirect.
+
+    Case matters only where it tells two titles apart.
+    """
     if not (articles := find(folder.expanduser())) or not articles.files("pages-*.parquet"):
         raise LinkdescError(f"no articles at {folder}: run `linkdesc build --until articles`")
     wanted = normalize_title(title)

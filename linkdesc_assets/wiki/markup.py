@@ -21,7 +21,7 @@ Pass = Callable[[bytes], bytes]
 
 
 def compile_pattern(pattern: str, *, unicode: bool = False) -> pcre2.Pattern:
-    """A verbose, multi-line pattern over bytes. Only with `unicode`, which is slower, may a class go beyond ASCII."""
+    """Return a verbose, multi-line pattern over bytes. A class goes beyond ASCII only with the slower `unicode`."""
     flags = pcre2.VERBOSE | pcre2.MULTILINE
     if unicode:
         return pcre2.compile(pattern.encode(), flags | pcre2.UNICODE)
@@ -30,17 +30,17 @@ def compile_pattern(pattern: str, *, unicode: bool = False) -> pcre2.Pattern:
 
 
 def rewrite(pattern: str, replacement: str, *, unicode: bool = False) -> Pass:
-    """A pass that replaces every match. In the replacement, `${1:+a:b}` is a if group 1 took part, and otherwise b."""
+    """Return a pass that replaces every match. In the replacement, `${1:+a:b}` is a if group 1 took part, else b."""
     return partial(compile_pattern(pattern, unicode=unicode).sub, replacement.encode())
 
 
 def nested(opener: str, filler: str, closer: str, depth: int) -> str:
-    """A pattern for a balanced construct, up to `depth` levels deep. `filler` must not match an opener or a closer."""
+    """Return a pattern for a balanced construct, up to `depth` levels deep. `filler` must match no opener or closer."""
     inner = f"|{nested(opener, filler, closer, depth - 1)}" if depth > 1 else ""
     return f"{opener}(?:{filler}{inner})*+{closer}"
 
 
 def any_name(patterns: Iterable[str]) -> str:
-    """A pattern for any of these names, in any case, with spaces or underscores. Their classes must be ASCII."""
-    names = re.sub(r"[^\x00-\x7f]", lambda c: f"(?:{c[0].lower()}|{c[0].upper()})", "|".join(patterns))
+    """Return a pattern for any of these names, in any case, with spaces or underscores. Their classes must be ASCII."""
+    names = re.sub(r"[^\x00-\x7f]", lambda char: f"(?:{char[0].lower()}|{char[0].upper()})", "|".join(patterns))
     return "(?i:{})".format(names.replace(" ", "[ _]"))

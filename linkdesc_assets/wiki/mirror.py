@@ -1,18 +1,16 @@
 """Finding a snapshot on a Wikimedia dump mirror, in the content-export layout or the legacy one."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.store.hashing import content_hash
 from linkdesc_assets.text.languages import wiki_code
+from linkdesc_assets.wiki.snapshots import DumpFile, Snapshot
 
 if TYPE_CHECKING:
     from linkdesc_assets.wiki.server import Server
@@ -23,40 +21,8 @@ _DATE = re.compile(r"""(?:^|[\s"'/>=])(\d{4})-?(\d\d)-?(\d\d)[/"']""")
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 
 
-@dataclass(frozen=True)
-class DumpFile:
-    """`location` is a path, or an address without credentials. `checksum` is `sha1:…`, `sha256:…` or `xxh3:…`."""
-
-    name: str
-    location: str
-    size: int
-    checksum: str
-
-    def matches(self, path: Path) -> bool:
-        return self.checksum == checksum_of(path, self.checksum.partition(":")[0])
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A wiki's files in reading order. A user's own files have no date, and files on disk have no server."""
-
-    wiki: str
-    date: str | None
-    files: tuple[DumpFile, ...]
-    server: "Server | None" = None
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """The same for the same content, wherever it is kept."""
-        return {"wiki": self.wiki, "checksums": [file.checksum for file in self.files]}
-
-    def includes_any(self, names: Collection[str]) -> bool:
-        """Return whether one of the names is that of a file of this snapshot, or of a download begun of one."""
-        return any(name.startswith(file.name) for name in names for file in self.files)
-
-
 class _Folder:
-    """A mirror on disk, with the methods of a `Server`."""
+    """Reads a mirror on disk, with the methods of a `Server`."""
 
     def __init__(self, address: str) -> None:
         if not Path(address).is_dir():
@@ -110,27 +76,6 @@ def find_sitelinks(mirror: str, date: str | None, contact: str = "") -> Snapshot
     return next(_find(mirror, contact, "wikidatawiki", date, [layout], "sitelinks"))
 
 
-def own_files(wiki: str, paths: Sequence[Path], memo: Path | None = None) -> Snapshot:
-    """Return a user's files, in the order given. The folder `memo` saves hashing an unchanged file again."""
-    for path in paths:
-        if not path.is_file():
-            raise LinkdescError(f"{path}: no such file")
-    files = (DumpFile(path.name, str(path.absolute()), path.stat().st_size, content_hash(path, memo)) for path in paths)
-    return Snapshot(wiki, None, tuple(files))
-
-
-def stamp(path: Path) -> str:
-    """Changes when a file is written."""
-    status = path.stat()
-    return f"stat:{status.st_size}-{status.st_mtime_ns}"
-
-
-def checksum_of(path: Path, algorithm: str) -> str:
-    """Return a file's checksum, such as `sha1:…`."""
-    with path.open("rb") as file:
-        return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
-
-
 def _find(
     address: str, contact: str, wiki: str, date: str | None, layouts: list[_Layout], what: str
 ) -> Iterator[Snapshot]:
@@ -154,12 +99,13 @@ def _find(
 
 
 def _dates(mirror: _Mirror, root: str) -> set[str]:
-    """The dated folders in a listing, however the server formats it."""
+    """Return the dates of the folders in a listing, however the server formats it."""
     listing = (mirror.read(f"{root}/") or b"").decode(errors="replace")
     return {"-".join(date) for date in _DATE.findall(listing)}
 
 
 def _export_files(mirror: _Mirror, root: str, date: str) -> Iterator[list[DumpFile]]:
+    """Yield the files of a date's content export, if the mirror holds them all."""
     folder = f"{root}/{date}/xml/bzip2"
     files = []
     for line in (mirror.read(f"{folder}/SHA256SUMS") or b"").decode(errors="replace").strip().splitlines():

@@ -17,13 +17,14 @@ from linkdesc_assets.wiki.titles import normalize_title
 from linkdesc_assets.wiki.wikitext import Prose, parser_for
 
 T = TypeVar("T")
+CHUNKS_PER_WORKER = 3  # that are in memory at once
 
 # Old schemas do not give a redirect's target, or even mark it, and the keyword differs by language.
 _REDIRECT = re.compile(rb"\s*+(?:#|\xef\xbc\x83)([^\s:\[]{2,60}+)\s*+:?\s*+\[\[([^\[\]|\n]++)")
 
 
 class Page(NamedTuple):
-    """A page of the main namespace. Only an article has prose."""
+    """Holds a page of the main namespace. Only an article has prose."""
 
     title: str
     redirect: str | None = None
@@ -39,7 +40,9 @@ def read_pages(
     It stops before the article that would exceed `max_articles`. The articles' unknown templates are counted into
     `unknown_templates`.
     """
-    pages, dropped, articles = [], Counter[str](), 0
+    pages = []
+    dropped = Counter[str]()
+    articles = 0
     for element in chunk.elements().iterchildren("page"):
         page, reason = _read_page(element, chunk.site, None if articles == max_articles else unknown_templates)
         if page and page.prose:
@@ -56,7 +59,7 @@ def read_pages(
 def map_chunks(
     work: Callable[[Chunk], T], files: Sequence[Path], *, language: str | None, workers: int
 ) -> Generator[tuple[Chunk, T], None, None]:
-    """Each chunk of the files, in order, with the result of `work` on it. A few for each worker are in memory."""
+    """Yield each chunk of the files, in order, with the result of `work` on it. Only a few are in memory at once."""
     chunks = (chunk for path in files for chunk in read_chunks(path, language=language, workers=workers))
     if workers == 1:
         yield from ((chunk, work(chunk)) for chunk in chunks)
@@ -66,20 +69,22 @@ def map_chunks(
         running: deque[tuple[Chunk, Future[T]]] = deque()
         for chunk in chunks:
             running.append((chunk, pool.submit(work, chunk)))
-            if len(running) > 3 * workers:
+            if len(running) > CHUNKS_PER_WORKER * workers:
                 oldest, future = running.popleft()
                 yield oldest, future.result()
         yield from ((chunk, future.result()) for chunk, future in running)
 
 
 def _read_page(element: Any, site: Site, unknown_templates: Counter[str] | None) -> tuple[Page | None, str | None]:
+    """Return the page if it is kept, and the reason if it gives no article or redirect."""
     fields = {child.tag: child for child in element}  # of several revisions, the last is the newest
     title = element.findtext("title", "").strip()
     if not title:
         return None, "no title"
     if not _is_main_namespace(title, element.findtext("ns"), site):
         return None, "other namespace"
-    language, marked = language_of(site), "redirect" in fields
+    language = language_of(site)
+    marked = "redirect" in fields
     if marked and (target := normalize_title(fields["redirect"].get("title", ""), language.first_letter)):
         return Page(title, redirect=target), None
     revision = fields.get("revision")
@@ -111,8 +116,8 @@ def _redirect_target(wikitext: bytes, language: Language, marked: bool) -> str:
     return normalize_title(match[2].decode(), language.first_letter) if marked or is_keyword else ""
 
 
-def _is_main_namespace(title: str, number: str | None, site: Site) -> bool:
-    if number is not None:
-        return number.strip() == "0"
+def _is_main_namespace(title: str, namespace: str | None, site: Site) -> bool:
+    if namespace is not None:
+        return namespace.strip() == "0"
     prefix, colon, _ = title.partition(":")
     return not (colon and prefix in language_of(site).namespaces)

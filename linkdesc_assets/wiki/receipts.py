@@ -9,21 +9,22 @@ from typing import Any
 
 from linkdesc_assets.store.files import write_file
 from linkdesc_assets.store.hashing import digest_of, fingerprint
-from linkdesc_assets.wiki.mirror import checksum_of, stamp
+from linkdesc_assets.wiki.snapshots import checksum_of
 
 _NAME = re.compile(r"(?P<file>.+)\.(?P<key>[0-9a-f]{8})\.json")
 _CUT = re.compile(r"(?P<file>.+)\.(?P<key>[0-9a-f]{8})\.first-\d+\.xml\.bz2")
 
 
 class Receipt:
-    """`<file>.<key>.json`, where the key stands for the mirror's checksum, since a mirror can replace a file.
+    """A receipt is `<file>.<key>.json`. The key stands for the mirror's checksum, since a mirror can replace a file.
 
     It maps each finished file's name to its stamp, and under `digests` to a hash of its bytes. It is written
     before the first byte is fetched. `supplied` marks a file that a user put there.
     """
 
     def __init__(self, file: Path, key: str) -> None:
-        self.file, self._key = file, key
+        self.file = file
+        self._key = key
         self._stem = f"{file}.{key}"
         self.path, self.part = Path(f"{self._stem}.json"), Path(f"{self._stem}.part")
 
@@ -49,12 +50,13 @@ class Receipt:
         return entries if isinstance(entries, dict) else {}
 
     def update(self, entries: dict[str, Any]) -> None:
+        """Write these entries over those that the receipt has."""
         write_file(self.path, lambda path: path.write_text(json.dumps(self.read() | entries)))
 
     def record(self, path: Path, content: Path) -> None:
         """Note the stamp and hash of `content`, which is at `path` or is about to be renamed to it."""
         digests = self.read().get("digests", {}) | {path.name: digest_of([content])}
-        self.update({path.name: stamp(content), "digests": digests})
+        self.update({path.name: _stamp(content), "digests": digests})
 
     def claims(self, path: Path) -> bool:
         """Return whether linkdesc wrote a file of this name, whatever has happened to it since."""
@@ -74,16 +76,16 @@ class Receipt:
 
     def is_unchanged(self, path: Path) -> bool:
         """Return whether the file has its recorded stamp or, as in a copy of the project, its recorded content."""
-        return path.is_file() and (self.read().get(path.name) == stamp(path) or self.has_content(path))
+        return path.is_file() and (self.read().get(path.name) == _stamp(path) or self.has_content(path))
 
     def verify(self, path: Path, *, thorough: bool) -> bool:
         """Return whether the file is as recorded. Unless `thorough`, its stamp is believed, and is kept up to date."""
         if not (self.has_content(path) if thorough else self.is_unchanged(path)):
-            if path.is_file() and self.read().get(path.name) == stamp(path):  # the stamp must not be believed again
+            if path.is_file() and self.read().get(path.name) == _stamp(path):  # the stamp must not be believed again
                 self.update({path.name: f"stat:{path.stat().st_size}-0"})
             return False
-        if self.read().get(path.name) != stamp(path):
-            self.update({path.name: stamp(path)})
+        if self.read().get(path.name) != _stamp(path):
+            self.update({path.name: _stamp(path)})
         return True
 
     def written(self) -> Iterator[Path]:
@@ -122,6 +124,12 @@ def _is_whole_dump(path: Path) -> bool:
     except (OSError, EOFError):
         return False
     return end.endswith(b"</mediawiki>\n")
+
+
+def _stamp(path: Path) -> str:
+    """Return what changes when a file is written, in the form that receipts store."""
+    status = path.stat()
+    return f"stat:{status.st_size}-{status.st_mtime_ns}"
 
 
 def _key(checksum: str) -> str:

@@ -22,7 +22,9 @@ from linkdesc_assets.errors import LinkdescError
 CONNECTIONS = 3
 TIMEOUT = 60.0
 ATTEMPTS = 7
+ATTEMPTS_WHEN_SILENT = 3  # for a listing or a size, from a server that does not answer at all
 FIRST_PAUSE = 1.0
+ANNOUNCED_PAUSE = 5.0  # seconds, from which a pause is logged
 
 _LOG = logging.getLogger(__name__)
 _BUSY = {408, 429, 500, 502, 503, 504}
@@ -30,7 +32,7 @@ _SMALLEST_RANGE, _LARGEST_RANGE = 1 << 18, 1 << 26
 
 
 class Server:
-    """A mirror's address. `address` and `repr` leave out the user name and password."""
+    """Reads a mirror over HTTP. `address` and `repr` leave out the user name and password."""
 
     def __init__(self, address: str, contact: str = "") -> None:
         try:
@@ -53,20 +55,21 @@ class Server:
         return f"Server({self.address!r})"
 
     def locate(self, path: str) -> str:
+        """Return the URL of a path on the mirror, without credentials."""
         return f"{self.address}/{quote(path)}"
 
     def read(self, path: str) -> bytes | None:
-        """A small file or a folder's listing, or None if it is absent."""
+        """Return a small file or a folder's listing, or None if it is absent."""
         url = self.locate(path)
-        for attempt in _attempts(url, when_silent=3):
+        for attempt in _attempts(url, when_silent=ATTEMPTS_WHEN_SILENT):
             with attempt, self._request("GET", url, allow=404) as response:
                 return response.content if response.ok else None
         raise AssertionError
 
     def size(self, path: str) -> int | None:
-        """A file's length, or None if it is absent."""
+        """Return a file's length, or None if it is absent."""
         url = self.locate(path)
-        for attempt in _attempts(url, when_silent=3):
+        for attempt in _attempts(url, when_silent=ATTEMPTS_WHEN_SILENT):
             with attempt, self._request("HEAD", url, allow=404) as response:
                 if response.ok and not response.headers.get("Content-Length", "").isdecimal():
                     raise LinkdescError(f"{url}: the mirror does not give the file's size")
@@ -74,7 +77,7 @@ class Server:
         raise AssertionError
 
     def stream(self, url: str, start: int, size: int) -> Generator[bytes, None, None]:
-        """A file's bytes from `start` on, resumed after any break. Only failures with no progress between add up.
+        """Yield a file's bytes from `start` on, resumed after any break. Only failures with no progress between add up.
 
         Ranges start small, so a reader that stops early wastes little, and are capped, so others get a turn.
         """
@@ -115,7 +118,7 @@ class Server:
 
     @contextmanager
     def _connection(self) -> Iterator[None]:
-        """One of the connections that all of this user's processes share for a host."""
+        """Hold one of the connections that all of this user's processes share for a host."""
         locks = Path(tempfile.gettempdir(), f"linkdesc-{os.getuid()}", quote(self._host))
         with FileLock(locks / "queue"):  # whoever gives a connection back must queue behind those who wait
             for number in cycle(range(CONNECTIONS)):
@@ -127,13 +130,13 @@ class Server:
 
 
 def _attempts(url: str, when_silent: int = ATTEMPTS) -> Retrying:
-    """A busy server is worth waiting for. One that is silent from the start is more likely a wrong address."""
+    """Return the attempts at a request. A busy server is worth waiting for; a silent one may be a wrong address."""
 
     def is_last(state: RetryCallState) -> bool:
         return state.attempt_number >= (ATTEMPTS if isinstance(_error(state), requests.HTTPError) else when_silent)
 
     def announce(state: RetryCallState) -> None:
-        if state.upcoming_sleep >= 5:
+        if state.upcoming_sleep >= ANNOUNCED_PAUSE:
             _LOG.warning("%s: %s; trying again in %.0f s", url, _cause(state), state.upcoming_sleep)
 
     def give_up(state: RetryCallState) -> NoReturn:
@@ -153,7 +156,7 @@ def _error(state: RetryCallState) -> BaseException | None:
 
 
 def _pause(state: RetryCallState) -> float:
-    """Twice as long each time, and at least as long as the server's Retry-After."""
+    """Return the seconds to wait: twice as many each time, and at least the server's Retry-After."""
     pause = FIRST_PAUSE * 2 ** (state.attempt_number - 1)
     if (response := getattr(_error(state), "response", None)) is not None:
         with suppress(InvalidHeader):
@@ -162,7 +165,7 @@ def _pause(state: RetryCallState) -> float:
 
 
 def _cause(state: RetryCallState) -> str:
-    """The innermost error, which says what happened without the layers of connection pools around it."""
+    """Return the innermost error, which says what happened without the layers of connection pools around it."""
     error = _error(state)
     while error and (inner := error.__cause__ or error.__context__):
         error = inner

@@ -21,13 +21,14 @@ _OTHER_PROJECTS = re.compile(
 
 
 def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[str, Any]:
-    """Writes `out/sitelinks.parquet` for all Wikipedias, and returns the number of rows kept and dropped."""
+    """Write `out/sitelinks.parquet` for all Wikipedias, and return the number of rows kept and dropped."""
     import pyarrow.parquet as pq
 
     from linkdesc_assets.runtime.progress import progress
     from linkdesc_assets.store.schemas import SITELINKS
 
-    rows, dropped = 0, Counter[str]()
+    rows = 0
+    dropped = Counter[str]()
     out.mkdir(parents=True, exist_ok=True)
     with (
         pq.ParquetWriter(
@@ -48,8 +49,7 @@ def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[s
 
 
 def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table"]:
-    """A file's sitelinks to all projects. Its first bytes say what kind of dump it is."""
-
+    """Yield a file's sitelinks to all projects. Its first bytes say what kind of dump it is."""
     from linkdesc_assets.runtime.compression import DAMAGE, open_dump
     from linkdesc_assets.wiki import entities, sql
 
@@ -77,6 +77,7 @@ def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table
 
 
 def _wikipedias(table: "pa.Table") -> "pa.Table":
+    """Return the rows whose site is a Wikipedia."""
     import pyarrow as pa
 
     sites = table["site"].combine_chunks().dictionary_encode()

@@ -32,7 +32,7 @@ _ANY_ROW = re.compile(rf"({_BEFORE_TITLE}(?:[^'\\\n]|\\.)*+'\))(?:,\n?(?=\()|\Z)
 
 
 class MalformedSQL(ValueError):
-    """The message gives the place, as an offset into the unpacked text."""
+    """The message gives the position, as an offset into the unpacked text."""
 
     def __init__(self, offset: int, problem: str, text: bytes = b"") -> None:
         super().__init__(
@@ -41,14 +41,14 @@ class MalformedSQL(ValueError):
 
 
 class _Rows(NamedTuple):
-    """Consecutive rows of one statement, from an opening parenthesis to a closing one."""
+    """Holds consecutive rows of one statement, from an opening parenthesis to a closing one."""
 
     offset: int
     text: bytes
 
 
 def read_sql(stream: BinaryIO, dropped: Counter[str], workers: int = 1) -> Iterator[pa.Table]:
-    """The rows in order, for all sites. Those whose title no wiki allows are counted in `dropped`."""
+    """Yield tables of the rows in order, for all sites. Those whose title no wiki allows are counted in `dropped`."""
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[tuple[pa.Table, int]]] = deque()
         blocks = _statements(stream)
@@ -62,29 +62,33 @@ def read_sql(stream: BinaryIO, dropped: Counter[str], workers: int = 1) -> Itera
 
 
 def _statements(stream: BinaryIO) -> Iterator[list[_Rows]]:
-    """The rows in each block of whole lines. Any line that might be damaged data is an error."""
-    offset, in_statement, keys_disabled = 0, False, False
+    """Yield the rows in each block of whole lines. Any line that might be damaged data is an error."""
+    offset = 0
+    in_statement = keys_disabled = False
     while block := stream.read(BLOCK) + stream.readline(_LONGEST_LINE):
         block += b"" if block.endswith(b"\n") else b"\n"
-        rows, at = [], 0
-        while at < len(block):
+        rows = []
+        position = 0
+        while position < len(block):
             if in_statement:
-                end = _statement_end(block, at)
+                end = _statement_end(block, position)
                 if end == -1 and not block.endswith(b"),\n"):
                     raise MalformedSQL(offset + len(block) - 1, "the rows break off: truncated or damaged")
                 in_statement = end == -1
                 end = len(block) - 2 if in_statement else end
-                rows.append(_Rows(offset + at, block[at:end]))
-                at = end + 2
+                rows.append(_Rows(offset + position, block[position:end]))
+                position = end + 2
                 continue
-            match = _INSERT.match(block, at) or _CREATE.match(block, at) or _OTHER_LINE.match(block, at)
+            match = _INSERT.match(block, position) or _CREATE.match(block, position)
+            match = match or _OTHER_LINE.match(block, position)
             if not match:
-                raise MalformedSQL(offset + at, "expected a statement of a SQL dump", block[at:])
+                raise MalformedSQL(offset + position, "expected a statement of a SQL dump", block[position:])
             if match.re is not _OTHER_LINE:
                 _check_table(match, offset)
             elif b" KEYS */" in match[0]:
                 keys_disabled = b"DISABLE" in match[0]
-            in_statement, at = match.re is _INSERT, match.end()
+            in_statement = match.re is _INSERT
+            position = match.end()
         offset += len(block)
         if rows:
             yield rows
@@ -93,7 +97,7 @@ def _statements(stream: BinaryIO) -> Iterator[list[_Rows]]:
 
 
 def _statement_end(block: bytes, start: int) -> int:
-    """The first semicolon that ends a line, or -1. Semicolons are rare, and one byte is found much faster than two."""
+    """Return the offset of the first semicolon that ends a line, or -1. One rare byte is found faster than two."""
     end = block.find(b";", start)
     while end != -1 and block[end + 1] != ord("\n"):
         end = block.find(b";", end + 1)
@@ -101,15 +105,15 @@ def _statement_end(block: bytes, start: int) -> int:
 
 
 def _check_table(statement: re.Match[bytes], offset: int) -> None:
-    place = offset + statement.start()
+    start = offset + statement.start()
     if statement[1] != _TABLE:
-        raise MalformedSQL(place, f"this is the table {statement[1].decode()}; sitelinks are in {_TABLE.decode()}")
+        raise MalformedSQL(start, f"this is the table {statement[1].decode()}; sitelinks are in {_TABLE.decode()}")
     if statement.re is _CREATE and re.findall(rb"(?:^|,)\s*`(\w+)` \w", statement[2]) != _COLUMNS:
-        raise MalformedSQL(place, f"expected the columns {b', '.join(_COLUMNS).decode()}")
+        raise MalformedSQL(start, f"expected the columns {b', '.join(_COLUMNS).decode()}")
 
 
 def _parse(block: list[_Rows]) -> tuple[pa.Table, int]:
-    """A block's good rows, and how many others it has. Only a block with a bad one is taken row by row."""
+    """Return a block's good rows, and how many others it has. Only a block with a bad one is taken row by row."""
     texts = [rows.text for rows in block]
     if all(map(_are_good, texts)):
         return _table(b",".join(texts)), 0
@@ -134,16 +138,16 @@ def _is_good(row: bytes) -> bool:
 
 
 def _split(rows: _Rows) -> Iterator[bytes]:
-    at = 0
-    while match := _ANY_ROW.match(rows.text, at):
+    position = 0
+    while match := _ANY_ROW.match(rows.text, position):
         yield match[1]
-        if (at := match.end()) == len(rows.text):
+        if (position := match.end()) == len(rows.text):
             return
-    raise MalformedSQL(rows.offset + at, "expected a row (number,number,'site','title')", rows.text[at:])
+    raise MalformedSQL(rows.offset + position, "expected a row (number,number,'site','title')", rows.text[position:])
 
 
 def _table(text: bytes) -> pa.Table:
-    """Each closing parenthesis becomes a line break, which makes CSV of the rows. Titles then get theirs back."""
+    """Return the rows as a table. Each closing parenthesis becomes a CSV line break, and titles get theirs back."""
     lines = b"," + text.replace(b"\n", b"").replace(b")", b"\n")
     table = csv.read_csv(
         pa.py_buffer(lines),

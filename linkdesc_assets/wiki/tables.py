@@ -16,16 +16,16 @@ ROW_GROUPS_PER_FILE = 128
 
 
 def page_table(pages: Sequence[Page]) -> pa.Table:
-    """A row for each page."""
+    """Return a table with a row for each page."""
     return pa.table({name: [getattr(page, name) for page in pages] for name in PAGES.names}, schema=PAGES)
 
 
 def paragraph_table(pages: Sequence[Page]) -> pa.Table:
-    """A row for each paragraph, with its links' offsets counted from its own start."""
+    """Return a table with a row for each paragraph, whose links' offsets count from the paragraph's start."""
     articles = [page.prose for page in pages if page.prose]
     by_article = [prose.text.split("\n") for prose in articles]
     texts = list(chain.from_iterable(by_article))
-    # Places are first counted as if all the articles were one text.
+    # Offsets are first counted as if all the articles were one text.
     paragraph_starts = np.cumsum([0, *(len(text) + 1 for text in texts)])
     article_starts = np.cumsum([0, *(len(prose.text) + 1 for prose in articles)])[:-1]
     shifts = np.repeat(article_starts, np.array([len(prose.starts) for prose in articles], int))
@@ -52,18 +52,22 @@ class ShardWriter:
     """Writes `<name>-00000.parquet` and on, always at least one, in row groups of a few MB."""
 
     def __init__(self, folder: Path, name: str, schema: pa.Schema) -> None:
-        self._folder, self._name, self._schema = folder, name, schema
+        self._folder = folder
+        self._name = name
+        self._schema = schema
         self._pending: list[pa.Table] = []
         self._pending_bytes = self._groups = 0
         self._writer = self._open()
 
     def write(self, table: pa.Table) -> None:
+        """Add rows, which are written once they fill a row group."""
         self._pending.append(table)
         self._pending_bytes += table.nbytes
         if self._pending_bytes >= ROW_GROUP_BYTES:
             self._flush()
 
     def close(self) -> None:
+        """Write the remaining rows, and finish the last file."""
         self._flush()
         self._writer.close()
 

@@ -47,7 +47,10 @@ drop_inline_tags = rewrite(
 
 
 def drop_opaque(text: bytes) -> bytes:
-    """Removes comments, references and the like, and escapes <nowiki> and formulas. These outrank all other markup."""
+    """Return the text without comments, references and the like, and with <nowiki> and formulas escaped.
+
+    These outrank all other markup.
+    """
     return _LITERAL.sub(_escape, _drop_opaque(_drop_comment_lines(text)))
 
 

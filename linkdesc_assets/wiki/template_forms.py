@@ -13,30 +13,31 @@ _PLAIN_NUMBER = re.compile(r"([-−+]?)([0-9]{1,30})(\.[0-9]+)?")
 
 
 def measure(arguments: Sequence[str]) -> str:
-    """The quantity given to {{convert}}, without its conversion: `12 km`, `3 to 4 m`, `6 ft 2 in`."""
-    text, at = arguments[0], 1
-    while at + 1 < len(arguments) and arguments[at] in _RANGES:
-        text += _RANGES[arguments[at]] + arguments[at + 1]
-        at += 2
-    rest = arguments[at:]
+    """Return the quantity given to {{convert}}, without its conversion: `12 km`, `3 to 4 m`, `6 ft 2 in`."""
+    text = arguments[0]
+    index = 1
+    while index + 1 < len(arguments) and arguments[index] in _RANGES:
+        text += _RANGES[arguments[index]] + arguments[index + 1]
+        index += 2
+    rest = arguments[index:]
     in_two_units = len(rest) >= 3 and _NUMBER.fullmatch(rest[1]) and rest[2].isalpha()
     return " ".join([text, *(_UNITS.get(word, word) for word in rest[: 3 if in_two_units else 1])])
 
 
 def fraction(arguments: Sequence[str]) -> str:
-    """`1/4`, `3/4` or `2 3/4`, from one, two or three numbers."""
-    *whole, above, below = arguments if len(arguments) > 1 else ("1", *arguments)
-    return " ".join([*whole, f"{above}/{below}"])
+    """Return `1/4`, `3/4` or `2 3/4`, from one, two or three numbers."""
+    *whole, numerator, denominator = arguments if len(arguments) > 1 else ("1", *arguments)
+    return " ".join([*whole, f"{numerator}/{denominator}"])
 
 
 def month(value: str, months: Sequence[str]) -> str:
-    """The name of a month that is given by its number. Anything else stays as it is."""
-    place = int(value) if len(value) <= 2 and value.isdecimal() else 0
-    return months[place - 1] if 1 <= place <= len(months) else value
+    """Return the name of a month that is given by its number, and anything else as it is."""
+    index = int(value) if len(value) <= 2 and value.isdecimal() else 0
+    return months[index - 1] if 1 <= index <= len(months) else value
 
 
 def number(value: str, separators: str) -> str:
-    """A plain number as the language writes it: `12345.6` gives `12 345,6` in French. Anything else stays as it is."""
+    """Return a plain number as the language writes it (`12 345,6` in French), and anything else as it is."""
     plain = _PLAIN_NUMBER.fullmatch(value)
     if not plain or not separators:
         return value

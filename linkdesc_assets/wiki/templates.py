@@ -16,6 +16,7 @@ _PARAMETER = r"\{\{\{[^{}]*+\}\}\}"
 _TEMPLATE = nested(r"\{\{", f"{_FILLER}|{_PARAMETER}", r"\}\}", depth=16)
 _INNERMOST = re.compile(rf"\{{\{{((?:{_FILLER})*+)\}}\}}".encode())
 _INLINE_DEPTH = 6
+_CACHE_SIZE = 4096
 _KEY = re.compile(r"([^=\[<]++)=")
 _PIPED_LINK = re.compile(r"\[\[[^\[\]|]*+\|")
 # Names on a line of prose: not in a list, table or heading, and not on a line with nothing but templates.
@@ -29,7 +30,7 @@ Form = Callable[[Arguments], str]
 
 
 class Templates:
-    """The passes over templates for one language."""
+    """Holds the passes over templates for one language."""
 
     def __init__(self, language: Language) -> None:
         inline = any_name(name for name, form in language.templates.items() if form)
@@ -45,16 +46,16 @@ class Templates:
             "month": lambda values: month(values[0], language.months),
             "number": lambda values: number(values[0], language.separators),
         }
-        self._form_of = lru_cache(maxsize=4096)(self._find_form)
-        self._render = lru_cache(maxsize=4096)(self._render_call)
-        self._unknown_name = lru_cache(maxsize=4096)(self._name_if_unknown)
+        self._form_of = lru_cache(maxsize=_CACHE_SIZE)(self._find_form)
+        self._render = lru_cache(maxsize=_CACHE_SIZE)(self._render_call)
+        self._unknown_name = lru_cache(maxsize=_CACHE_SIZE)(self._name_if_unknown)
 
     def count_unknown(self, text: bytes, counts: Counter[str]) -> None:
         """Count the templates that `drop_others` took out of prose, and that templates.toml does not list."""
         counts.update(filter(None, map(self._unknown_name, _NAMES_IN_PROSE.findall(text))))
 
     def expand(self, text: bytes) -> bytes:
-        """Replaces the templates that `drop_others` left by their words, from the inside out."""
+        """Return the text with the templates that `drop_others` left replaced by their words, from the inside out."""
         for _ in range(_INLINE_DEPTH):
             text, count = _INNERMOST.subn(lambda match: self._render(match[1]), text)
             if not count:
@@ -80,7 +81,7 @@ class Templates:
         sections = [re.split(r"[{}]", section) for section in re.split(r"[<>]", form)]
         fields = [[self._field(field) for field in pieces[1::2]] for pieces in sections]
         patterns = ["%s".join(pieces[::2]) for pieces in sections]
-        parts = [(at % 2, pattern, fields[at]) for at, pattern in enumerate(patterns) if pattern]
+        parts = [(index % 2, pattern, fields[index]) for index, pattern in enumerate(patterns) if pattern]
 
         def render(arguments: Arguments) -> str:
             text = ""
@@ -112,11 +113,12 @@ def _unnamed(arguments: Arguments) -> Sequence[str]:
 
 
 def _read_call(call: str) -> tuple[str, Arguments]:
-    """A template's name, and its arguments that are not empty. Unnamed ones are numbered, and "0" is the name."""
+    """Return a template's name, and its arguments that are not empty. Unnamed ones are numbered; "0" is the name."""
     name = call.partition("|")[0].partition(":")[0]
     rest = call[len(name) + 1 :]
     name = name.replace("_", " ").replace(GAP, "").strip()
-    arguments, position = {"0": name}, 0
+    arguments = {"0": name}
+    position = 0
     for argument in _split_arguments(rest):
         key = _KEY.match(argument)
         position += not key

@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 
 Converter = Callable[[str], str]
+_TITLES_AT_ONCE = 100_000
 
 # OpenCC's conversions. Those of characters alone come before those that also change regional words.
 _CHINESE = ("t2s", "s2t", "s2tw", "s2hk", "tw2s", "hk2s", "tw2sp", "hk2sp", "s2twp", "s2hkp")
@@ -54,7 +55,7 @@ def define_variants(db: duckdb.DuckDBPyConnection, site: str) -> None:
 def _convert(db: duckdb.DuckDBPyConnection, source: str, name: str, convert: Sequence[Converter]) -> None:
     """Add the table `name`: the titles of `source` that a converter changes, with the result and its rank."""
     db.execute(f"CREATE TABLE {name} (source TEXT, title TEXT, rank INT)")
-    for batch in db.table(source).to_arrow_table().to_batches(100_000):
+    for batch in db.table(source).to_arrow_table().to_batches(_TITLES_AT_ONCE):
         titles = batch["title"].to_pylist()
         for rank, converter in enumerate(convert):
             rows = pa.table({"source": titles, "title": list(map(converter, titles))})

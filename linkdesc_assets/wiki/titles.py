@@ -15,8 +15,10 @@ _WITHOUT_CAPITAL = re.compile("[\u10d0-\u10ff\u2170-\u217f\u24d0-\u24e9]")
 
 
 def decode_entities(text: str) -> str:
-    """Decodes whole HTML entities only, so `R&copy` and `&notable;` stay as they are."""
-    return _ENTITY.sub(lambda m: html.unescape(m[0]) if m[1][0] == "#" else html5.get(m[1], m[0]), text)
+    """Return the text with whole HTML entities decoded, so `R&copy` and `&notable;` stay as they are."""
+    return _ENTITY.sub(
+        lambda match: html.unescape(match[0]) if match[1][0] == "#" else html5.get(match[1], match[0]), text
+    )
 
 
 @cache

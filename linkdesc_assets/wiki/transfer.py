@@ -9,29 +9,33 @@ from typing import TypeVar
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.store.files import write_file
-from linkdesc_assets.wiki.mirror import DumpFile
 from linkdesc_assets.wiki.partial import Corrupt, count_articles, write_start
 from linkdesc_assets.wiki.receipts import Receipt, receipts_in
 from linkdesc_assets.wiki.server import Server
+from linkdesc_assets.wiki.snapshots import DumpFile
 
 T = TypeVar("T")
-Advance = Callable[[int], object]
+Advance = Callable[[int], object]  # is told how many more bytes have arrived
 
 
 class Transfer:
-    """The file grows under a `.part` name, and takes its own only once it matches its checksum."""
+    """The file grows under a `.part` name, and takes its final name only once it matches its checksum."""
 
     def __init__(self, server: Server, file: DumpFile, folder: Path) -> None:
-        self._server, self._file, self._path = server, file, folder / file.name
+        self._server = server
+        self._file = file
+        self._path = folder / file.name
         self._receipt = Receipt.of(self._path, file.checksum)
         self._part = self._receipt.part
 
     def missing_bytes(self) -> int:
+        """Return the number of bytes that are left to download."""
         if self._receipt.verify(self._path, thorough=False) or self._is_supplied():
             return 0
         return max(0, self._file.size - (self._part.stat().st_size if self._part.exists() else 0))
 
     def whole(self, advance: Advance) -> Path:
+        """Return the path of the whole file, once it is downloaded and verified."""
         if not self._is_whole():
             self._consume(partial(deque, maxlen=0), advance)
         return self._path
@@ -52,7 +56,7 @@ class Transfer:
         return short, limit
 
     def _consume(self, reader: Callable[[Iterator[bytes]], T], advance: Advance) -> T:
-        """Runs a reader over the file. Corrupt data is thrown away, and fetched once more from the start."""
+        """Return what a reader makes of the file. Corrupt data is thrown away, and fetched once more from the start."""
         for _ in range(2):
             try:
                 with closing(self._chunks(advance)) as chunks:
@@ -65,7 +69,7 @@ class Transfer:
         raise LinkdescError(f"{self._file.location}: fails {check}, also when fetched again; try another mirror")
 
     def _chunks(self, advance: Advance) -> Generator[bytes, None, None]:
-        """All of the file: what is on disk, and then what the server sends, only as fast as it is read."""
+        """Yield all of the file: what is on disk, and then what the server sends, only as fast as it is read."""
         if self._is_whole():
             yield from _read(self._path)
             return
@@ -94,7 +98,8 @@ class Transfer:
         return True
 
     def _is_supplied(self) -> bool:
-        return self._path.exists() and not any(one.claims(self._path) for one in receipts_in(self._path.parent))
+        """Return whether a file that linkdesc did not download has the download's name."""
+        return self._path.exists() and not any(receipt.claims(self._path) for receipt in receipts_in(self._path.parent))
 
 
 def _read(path: Path) -> Iterator[bytes]:

@@ -16,7 +16,7 @@ _ONE_MARK = bytes.maketrans((ANCHOR + END).encode(), (LINK + LINK).encode())
 
 
 class Prose(NamedTuple):
-    """A page's paragraphs, a line each. Link `i` covers `text[starts[i]:ends[i]]` and leads to `targets[i]`."""
+    """Holds a page's paragraphs, a line each. Link `i` covers `text[starts[i]:ends[i]]` and leads to `targets[i]`."""
 
     text: str
     starts: list[int]
@@ -80,7 +80,7 @@ class Parser:
 
 @cache
 def parser_for(site: Site) -> Parser:
-    """The parser of a wiki, compiled once in each process."""
+    """Return the parser of a wiki, which is compiled once in each process."""
     return Parser(site)
 
 

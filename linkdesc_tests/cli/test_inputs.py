@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linkdesc_assets.cli import commands as cli
-from linkdesc_assets.cli import inputs as lines
+from linkdesc_assets.cli import inputs, lines
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.spans import MOST_CHARACTERS
 
@@ -21,11 +21,11 @@ def read(parse, content):
 
 
 def texts(content):
-    return [marked.text for marked in read(lines.texts_to_describe, content)]
+    return [marked.text for marked in read(inputs.texts_to_describe, content)]
 
 
 def pairs(text):
-    return [[mention.marked() for mention in pair] for pair in read(lines.pairs_to_compare, text.encode())]
+    return [[mention.marked() for mention in pair] for pair in read(inputs.pairs_to_compare, text.encode())]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_utf16_is_named(text, encoding, tmp_path):
         texts(text.encode(encoding))
     (tmp_path / "page").write_text(text, encoding)
     with pytest.raises(LinkdescError, match="looks like UTF-16"):
-        lines.page_of(str(tmp_path / "page"))
+        inputs.page_of(str(tmp_path / "page"))
 
 
 cells = st.builds("{}[[a]]{}".format, *[st.text('b ,"\t', max_size=5)] * 2)
@@ -87,7 +87,7 @@ def test_a_burst_ends_where_the_next_line_has_not_arrived(monkeypatch):
     with os.fdopen(source) as stdin, os.fdopen(sink, "wb", 0) as writer:
         monkeypatch.setattr(sys, "stdin", stdin)
         writer.write(b"a\n" * 2000 + b"half")
-        bursts = lines.texts_to_describe((), "-")
+        bursts = inputs.texts_to_describe((), "-")
         assert len(list(next(bursts))) == 2000
         writer.write(b" a line\n[[\n")
         burst = next(bursts)
@@ -98,7 +98,7 @@ def test_a_burst_ends_where_the_next_line_has_not_arrived(monkeypatch):
 
 def test_a_file_is_one_burst(tmp_path):
     (tmp_path / "in").write_text("a line of text\n" * 10_000)
-    assert [len(list(burst)) for burst in lines.texts_to_describe((), str(tmp_path / "in"))] == [10_000]
+    assert [len(list(burst)) for burst in inputs.texts_to_describe((), str(tmp_path / "in"))] == [10_000]
 
 
 def exit_of(monkeypatch, *arguments):

@@ -12,7 +12,8 @@ import pytest
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.wiki import server as client
 from linkdesc_assets.wiki.download import Fetched, bytes_to_download, downloaded_files, fetch
-from linkdesc_assets.wiki.mirror import find_pages, own_files
+from linkdesc_assets.wiki.mirror import find_pages
+from linkdesc_assets.wiki.snapshots import user_files
 from linkdesc_tests.wiki.mirrors import dump, pack, rot, serve, write_export, write_legacy
 
 DATE = "2026-10-01"
@@ -53,7 +54,7 @@ def articles(fetched):
 
 def test_files_on_disk_are_verified_in_place(tmp_path, data):
     (file,) = write_export(tmp_path, DATE, {"p1p9": b"pages"})
-    for snapshot in find_pages(str(tmp_path), "en", None), own_files("enwiki", [file]):
+    for snapshot in find_pages(str(tmp_path), "en", None), user_files("enwiki", [file]):
         assert bytes_to_download(snapshot, data) == 0
         assert fetch(snapshot, data) == fetch(snapshot, data, max_pages=1) == [Fetched(file)]
     assert not data.exists()

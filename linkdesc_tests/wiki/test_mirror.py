@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.wiki.mirror import find_pages, find_sitelinks, own_files, wiki_id
+from linkdesc_assets.wiki.mirror import find_pages, find_sitelinks, wiki_id
+from linkdesc_assets.wiki.snapshots import user_files
 from linkdesc_tests.wiki.mirrors import serve, write_export, write_legacy
 
 
@@ -67,7 +68,7 @@ def test_identity_follows_content_and_not_place(mirror, tmp_path, tmp_path_facto
 
 def test_own_files_are_known_by_their_bytes(tmp_path):
     def identity():
-        return own_files("enwiki", [path], tmp_path / "memo").identity
+        return user_files("enwiki", [path], tmp_path / "memo").identity
 
     path = tmp_path / "pages.xml"
     with pytest.raises(LinkdescError, match=r"pages\.xml: no such file"):
