@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from linkdesc_assets.cli import commands as cli
+from linkdesc_assets import cli
 from linkdesc_assets.cli import inputs, lines
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.spans import MOST_CHARACTERS
