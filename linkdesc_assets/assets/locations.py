@@ -1,6 +1,7 @@
 """A project's definitions: to embed in a host's code location, or to stand alone."""
 
 import os
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -46,7 +47,10 @@ def code_location() -> dg.Definitions:
     except LinkdescError as error:
         cause = str(error)
 
-    @dg.asset(description=cause.partition(".toml: ")[2] or cause, metadata={"cause": cause}, group_name="settings")
+    # A description is Markdown, in which only an indented block shows the user's text as it is.
+    description = f"The settings cannot be read:\n\n{textwrap.indent(cause, '    ')}"
+
+    @dg.asset(description=description, metadata={"cause": cause}, group_name="settings")
     def mend_the_settings_file() -> None:
         raise dg.Failure(cause, allow_retries=False)
 

@@ -9,11 +9,12 @@ import dagster as dg
 from linkdesc_assets.assets.report_pages import PAGE, REPORTS
 from linkdesc_assets.assets.samples import sample_of
 from linkdesc_assets.settings import Settings
+from linkdesc_assets.stages.status import model_text
 from linkdesc_assets.stages.tracked import track_answers, track_results
 from linkdesc_assets.store.artifacts import Artifact
 
 CELL_CHARACTERS = 200
-_HASHES = {"concepts", "digests", "identity", "model", "report", "revision", "run"}
+_HASHES = {"concepts", "digests", "identity", "model", "rejected", "report", "revision", "run"}
 _SHOWN_OTHERWISE = {"rows", "computed", "history", "examples"}
 
 
@@ -27,6 +28,8 @@ def metadata_of(settings: Settings, asset: str, artifact: Artifact) -> dict[str,
     """Return an artifact's entries in the order in which the UI lists them: its record, its paths, and a sample."""
     info = artifact.info
     metadata = {field: _value(value) for field, value in info.items() if field not in _HASHES | _SHOWN_OTHERWISE}
+    if asset == "published_model":
+        metadata = {"model": model_text(info)} | metadata
     if asset in REPORTS:
         metadata["report"] = dg.MetadataValue.path(artifact.path / PAGE)
     metadata["path"] = dg.MetadataValue.path(artifact.path)

@@ -60,11 +60,14 @@ def test_descriptions_show_titles_and_words(settings, asset):
     assert rows(shown(settings, asset, files)) == DESCRIBED
 
 
-def test_the_published_model_shows_titles_and_words_and_no_hash(settings):
+def test_the_published_model_shows_its_name_with_titles_and_words(settings):
     files = {"articles.parquet": pa.table({"title": CONCEPTS["title"], **DISTRIBUTIONS})}
     files["vocabulary.parquet"] = VOCABULARY
-    metadata = shown(settings, "published_model", files, publication=2, identity="9f", model="a0", report="b1")
-    assert (list(metadata), rows(metadata)) == (["publication", "path", "sample"], DESCRIBED)
+    info = {"experiment": "plain", "snapshots": {"en": "2026-01-01"}, "added_concepts": []}
+    hashes = {"identity": "9f" * 16, "model": "a0" * 16, "report": "b1" * 16, "rejected": ["c2" * 16]}
+    metadata = shown(settings, "published_model", files, **info, **hashes)
+    assert (list(metadata), rows(metadata)) == (["model", *info, "path", "sample"], DESCRIBED)
+    assert metadata["model"] == "plain a0a0a0a0 (en 2026-01-01)"
     assert metadata["path"].value == str(path_of(settings, "published_model"))
 
 
