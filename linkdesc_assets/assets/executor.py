@@ -108,6 +108,8 @@ def _stop_with_the_ui(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
 
     def watch(file: str) -> None:
         with FileLock(file, poll_interval=0.5):
+            if (latest_state := instance.get_run_by_id(run.run_id)) and latest_state.is_finished:
+                return
             instance.report_run_canceling(run, "`linkdesc ui` was stopped. The next run goes on from what is finished.")
         os.kill(os.getpid(), signal.SIGINT)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 import requests
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from linkdesc_assets.assets.catalog import load_project
 from linkdesc_assets.assets.executor import UI_LOCK
@@ -38,8 +38,12 @@ def serve_ui(settings: Settings, config: Path, port: int) -> int:
         _check_again(config)
     # A shell starts a background job with this signal ignored. Dagster would inherit that, and never stop.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        held = FileLock(home / f"ui-{port}.lock").acquire(timeout=0)
+    except Timeout:
+        raise LinkdescError(f"this project's UI is already running at http://{LOOPBACK}:{port}") from None
     with (
-        FileLock(home / f"ui-{port}.lock", timeout=0) as alive,
+        held as alive,
         serve_reports(settings) as reports,
         subprocess.Popen(command, env=os.environ | {UI_LOCK: alive.lock_file, REPORTS_URL: reports}) as server,
     ):

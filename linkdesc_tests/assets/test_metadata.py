@@ -11,6 +11,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, models
 
 from linkdesc_assets.assets.catalog import assets_of, load_project
+from linkdesc_assets.assets.locations import code_location
 from linkdesc_assets.assets.metadata import metadata_of
 from linkdesc_assets.assets.report_pages import REPORTS_URL, serve_reports
 from linkdesc_assets.settings import load_settings
@@ -122,3 +123,10 @@ def test_the_reports_link_opens_its_latest_page_and_no_other_file(settings, tmp_
         assert {get(url)[0] for url in (f"{server}/", f"{link}/report.json", f"{link}/../../linkdesc.toml")} == {404}
     assert list(metadata) == ["overlap", "KL", "report", "path"]
     assert metadata["report"].value == str(path_of(settings, "evaluation_report") / "report.html")
+
+
+def test_a_mistyped_key_is_shown_as_text(tmp_path, monkeypatch):
+    (config := tmp_path / "linkdesc.toml").write_text('preset = "sample"\n"*steps*" = 1')
+    monkeypatch.setenv("LINKDESC_CONFIG", str(config))
+    [asset] = code_location.__wrapped__().assets
+    assert f"\n\n    {config}: unknown key '*steps*'" in asset.get_asset_spec().description
