@@ -122,14 +122,14 @@ def trained_model_on(optional: Sequence[str]) -> dg.AssetsDefinition:
 
 
 @dg.graph_asset(group_name="model", **WHOLE)
-def evaluation_report(trained_model: Any, test_dataset: Any) -> Any:
-    """Scores on test pages beside the baselines, as JSON and as one self-contained HTML page."""
-    return in_steps("evaluation_report", trained_model, test_dataset)
+def evaluation_report(trained_model: Any, valid_dataset: Any, test_dataset: Any) -> Any:
+    """The gate's verdict from validation pages, and scores on test pages and benchmarks, as JSON and as one page."""
+    return in_steps("evaluation_report", trained_model, valid_dataset, test_dataset)
 
 
 @dg.graph_asset(group_name="model", check_specs=checks_on("published_model"), **WHOLE)
 def published_model(evaluation_report: Any) -> Any:
-    """The model that commands load. A new one must pass its checks, and do about as well as the one before it."""
+    """The model that commands load. A new one needs the report's approval: it does about as well as the best so far."""
     return in_steps("published_model", evaluation_report)
 
 

@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,6 @@ from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.aggregate import answers_of
 from linkdesc_assets.descriptions.features import Features
 from linkdesc_assets.descriptions.words import display_words
-from linkdesc_assets.evaluation.figures import COMMONEST, CONSTANT, TEACHER
 from linkdesc_assets.inference.link_model import chunks
 from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.pretrained import Pretrained
@@ -31,11 +31,11 @@ from linkdesc_assets.store.schemas import MENTIONS
 from linkdesc_assets.text.spans import Marked, Mention
 from linkdesc_assets.text.windows import around, sentence_ends
 
-__all__ = ["COMMONEST", "CONSTANT", "TEACHER", "Backbone", "PromptedTeacher", "anchor_priors"]
+ANY_LANGUAGE = ""
 
 
 class Priors(NamedTuple):
-    """What training links say of each anchor, in lower case: in its own language if it was seen there, else in any."""
+    """It holds what training links say of each lower-cased anchor: in its language if seen there, else in any."""
 
     concept: np.ndarray  # its commonest concept
     named: np.ndarray  # whether that is commoner than all the articles outside the concepts
@@ -43,6 +43,7 @@ class Priors(NamedTuple):
 
 
 def anchor_priors(training: Corpus, anchors: Sequence[str], languages: Sequence[str]) -> Priors:
+    """Return the priors of each anchor, counted from the training links."""
     table = training.query(
         f"""
         SELECT given, language, if(span.item IN (FROM known), span.item, {NO_ITEM}) AS item, count(*)
@@ -53,47 +54,55 @@ def anchor_priors(training: Corpus, anchors: Sequence[str], languages: Sequence[
     )
     counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     for anchor, language, item, count in zip(*table.to_pydict().values(), strict=True):
-        for key in (language, ""):
+        for key in (language, ANY_LANGUAGE):
             counts[anchor, key][item] += count
     rows = []
     for anchor, language in zip(anchors, languages, strict=True):
-        anywhere = counts[anchor, ""]
-        own = counts[anchor, language] if counts[anchor, language].keys() - {NO_ITEM} else anywhere
-        concept = next((item for item, _ in own.most_common() if item != NO_ITEM), NO_ITEM)
-        rows.append((concept, own[concept] > own[NO_ITEM], len(anywhere.keys() - {NO_ITEM})))
+        anywhere = counts[anchor, ANY_LANGUAGE]
+        uses = counts[anchor, language] if counts[anchor, language].keys() - {NO_ITEM} else anywhere
+        concept = next((item for item, _ in uses.most_common() if item != NO_ITEM), NO_ITEM)
+        rows.append((concept, uses[concept] > uses[NO_ITEM], len(anywhere.keys() - {NO_ITEM})))
     return Priors(*map(np.array, zip(*rows, strict=True)))
 
 
 class Backbone:
-    """The encoder as it was before training. Each layer of its upper half gives vectors, and the best is reported."""
+    """This is the encoder before training. Each layer of its upper half gives vectors, and the best is reported."""
 
     def __init__(self, name: str, model: Pretrained) -> None:
-        device = pick_device()
         self.name = f"untrained {Path(name).name}"
-        self.student = Student.start(model, ["a"], np.ones(1)).place(device, pick_precision("auto", device))
-        depth = len(self.student.encoder.layers)
-        self.layers = range(max(depth // 2, 1), depth + 1)
+        self.model = model
+
+    @cached_property
+    def student(self) -> Student:
+        """Return the network, which is loaded only if a benchmark asks for vectors."""
+        device = pick_device()
+        return Student.start(self.model, ["a"], np.ones(1)).place(device, pick_precision("auto", device))
 
     @torch.inference_mode()
     def vectors(self, mentions: Sequence[Mention]) -> list[np.ndarray]:
-        """For each layer, unit vectors. They are standardized first, which makes this baseline much stronger."""
-        texts = progress([Marked(text, [(start, end)]) for text, start, end in mentions], desc=self.name, unit=" spans")
-        states = torch.cat([self.student(chunk, self.layers).span.cpu() for chunk in chunks(texts)])
+        """Return unit vectors for each layer. They are standardized first, which makes this baseline much stronger."""
+        depth = len(self.student.encoder.layers)
+        layers = range(max(depth // 2, 1), depth + 1)
+        rows = {mention: row for row, mention in enumerate(dict.fromkeys(mentions))}
+        texts = progress([Marked(text, [(start, end)]) for text, start, end in rows], desc=self.name, unit=" spans")
+        states = torch.cat([self.student(chunk, layers).span.cpu() for chunk in chunks(texts)])
+        states = states[[rows[mention] for mention in mentions]]
         states = states.sub_(states.mean(0)).div_(states.std(0, correction=0).clamp(min=1e-6))
-        return [torch.nn.functional.normalize(layer).numpy() for layer in states.chunk(len(self.layers), 1)]
+        return [torch.nn.functional.normalize(layer).numpy() for layer in states.chunk(len(layers), 1)]
 
 
 @dataclass(frozen=True)
 class PromptedTeacher:
-    """The teacher, asked about each mention where it stands, in whatever language. Its answers join its cache."""
+    """This is the teacher, asked about each mention where it stands, in any language. Its answers join its cache."""
 
     settings: Settings
     model: Pretrained
     scratch: Path
 
     def distributions(self, mentions: Sequence[Mention]) -> sparse.csr_array:
-        """A row for each mention, over the teacher's own tokens."""
-        teacher, size = self.settings.teacher, self.model.vocabulary_size
+        """Return a row for each mention, over the teacher's tokens."""
+        teacher = self.settings.teacher
+        size = self.model.vocabulary_size
         rows = [
             {"item": row, **around(mention, teacher.window, sentence_ends(mention.text))._asdict()}
             for row, mention in enumerate(mentions)
@@ -105,8 +114,8 @@ class PromptedTeacher:
             _, tokens, probabilities = zip(
                 *answers_of(features, size, self.settings.descriptions.temperature), strict=True
             )
-        places = np.repeat(np.arange(len(tokens)), len(tokens[0])), np.concatenate(tokens)
-        return sparse.csr_array((np.concatenate(probabilities), places), shape=(len(mentions), size))
+        coordinates = np.repeat(np.arange(len(tokens)), len(tokens[0])), np.concatenate(tokens)
+        return sparse.csr_array((np.concatenate(probabilities), coordinates), shape=(len(mentions), size))
 
     def top_words(self, mentions: Sequence[Mention], count: int) -> list[list[str]]:
         """Return each mention's likeliest whole words, without function words, and with plurals folded."""
@@ -125,6 +134,6 @@ class PromptedTeacher:
         return answers
 
     def vectors(self, mentions: Sequence[Mention]) -> sparse.csr_array:
-        """Unit rows: the square roots of the distributions."""
+        """Return unit rows: the square roots of the distributions."""
         roots = self.distributions(mentions).sqrt()
         return sparse.csr_array(roots * (roots.power(2).sum(1) ** -0.5)[:, None])

@@ -36,8 +36,18 @@ def score_teacher(teacher: "PromptedTeacher", benchmark: str, subsets: Subsets) 
 
 
 def notes_of(benchmark: str, subsets: Subsets) -> dict[str, str]:
-    """Return what each of a benchmark's measures means, with its headline first."""
+    """Return what each of a benchmark's measures means."""
     return {f"{benchmark} {measure}": note for subset in subsets.values() for measure, note in subset.notes.items()}
+
+
+def word_measures(benchmark: str, subsets: Subsets) -> list[tuple[str, str]]:
+    """Return the measure and the subset of each figure that judges a description's words on a whole subset."""
+    return [
+        (f"{benchmark} {measure}", name)
+        for name, subset in subsets.items()
+        if subset.judges_words
+        for measure in subset.notes
+    ]
 
 
 def _figures(

@@ -1,130 +1,111 @@
 """Scores on the links of test pages."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from linkdesc_assets.corpus.examples import Row, items_of, languages_of, mentions_of, rows_of
-from linkdesc_assets.corpus.samples import Corpus
+from linkdesc_assets.corpus.samples import SPAN_INDEX, Corpus
 from linkdesc_assets.descriptions.distributions import Targets
-from linkdesc_assets.evaluation.baselines import COMMONEST, CONSTANT, TEACHER, Backbone, PromptedTeacher, anchor_priors
-from linkdesc_assets.evaluation.figures import Figure, Origins
+from linkdesc_assets.descriptions.words import FUNCTION_WORDS
+from linkdesc_assets.evaluation import measures
+from linkdesc_assets.evaluation.baselines import Backbone, PromptedTeacher, anchor_priors
+from linkdesc_assets.evaluation.benchmark_files.words import FIRST_WORDS
+from linkdesc_assets.evaluation.figures import COMMONEST, CONSTANT, TEACHER, Figure, Origins
+from linkdesc_assets.evaluation.model_words import shown_words
 from linkdesc_assets.inference.describer import Describer
-from linkdesc_assets.inference.link_model import Links, head_words
-from linkdesc_assets.training.encoded_rows import read_rows
-from linkdesc_assets.training.metrics import constant_scores, description_scores
+from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, Links, head_words
+from linkdesc_assets.training.encoded_rows import EncodedRows, read_rows
+from linkdesc_assets.training.metrics import TOP, constant_scores, description_scores
 
-OVERLAP, KL = "top-10 overlap", "KL"
-ACCURACY = "linking accuracy"
-UNSEEN, AMBIGUOUS = f"{ACCURACY}, anchors never seen", f"{ACCURACY}, anchors with several articles"
-PRECISION, RECALL = "precision of named articles", "recall of named articles"
-FOUND_PRECISION, FOUND_RECALL = "precision of found mentions", "recall of found mentions"
-NEAREST = "nearest vector alone"
-
-SAMPLED_A_LANGUAGE = 200  # links for the baselines that need a model of their own
-GALLERY_MENTIONS = 2
+SAMPLED_A_LANGUAGE = 200  # links for the baselines that run a model
 WORST = 15
+_TITLE_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 class LinkTest:
-    """The test links, and what is known of them before any model reads them."""
+    """It holds the test links, and what is known of them before any model reads them."""
 
     in_teacher_vocabulary = True  # so its models can also be scored on sentence pairs
 
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets) -> None:
-        self.rows, self.targets = rows, targets
-        self.mentions, self.items = mentions_of(rows), items_of(rows)
+        self.rows = rows
+        self.targets = targets
+        self.mentions = mentions_of(rows)
+        self.items = items_of(rows)
         self.right = targets.indices_of(self.items)
         self.to_concept = self.right >= 0
         self.origins = Origins.of([(row.language, row.page) for row in rows for _ in row.spans])
         self.priors = anchor_priors(training, [mention.anchor for mention in self.mentions], languages_of(rows))
+        titles = dict(zip(*training.query("SELECT item, title FROM concepts").to_pydict().values(), strict=True))
+        self.title_words = [_words_of(titles[item]) for item in self.items[self.to_concept].tolist()]
 
         languages = self.origins.languages
-        self.sampled = np.concatenate(
-            [np.flatnonzero(self.to_concept & (languages == own))[:SAMPLED_A_LANGUAGE] for own in np.unique(languages)]
-        )
-        gallery = training.mentions(GALLERY_MENTIONS)
+        by_language = (np.flatnonzero(self.to_concept & (languages == language)) for language in np.unique(languages))
+        self.sampled = np.concatenate([links[:SAMPLED_A_LANGUAGE] for links in by_language])
+        gallery = training.mentions(measures.GALLERY_MENTIONS)
         gallery = gallery.filter(np.isin(gallery["item"].to_numpy(), self.items[self.sampled]))
-        places = gallery["place"].to_pylist()
+        span_indices = gallery[SPAN_INDEX].to_pylist()
         self.gallery_items = gallery["item"].to_numpy()
-        self.gallery = [row.marked.mentions()[place] for row, place in zip(rows_of(gallery), places, strict=True)]
+        self.gallery = [row.marked.mentions()[index] for row, index in zip(rows_of(gallery), span_indices, strict=True)]
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
-        """A model's figures, and its surest mistakes."""
-        reader, known = describer.link_model, self.to_concept
-        reading = read_rows(reader.student, reader.articles, self.rows, [""] * len(self.rows))  # no hint, as by default
-        own = reading.links.take(known)
-        figures = []
-        for system, predict in (
-            (name, lambda rows: reader.distributions(own.take(rows))),
-            (f"{name}, head alone", lambda rows: head_words(reader.student, own.states[rows])),
-        ):
-            figures += self._described(
-                system, *description_scores(predict, self.targets.descriptions, self.right[known])[:2]
-            )
-        links = reader.links(reading.links)
-        figures += self._linked(name, links.indices, links.named)
+        """Return a model's figures, and its surest mistakes. Each row is encoded once, with no language hint."""
+        model = describer.link_model
+        encoded = read_rows(model.student, model.articles, self.rows, [""] * len(self.rows))
+        links = model.links(encoded.links)
         # The first candidate is the commonest alias or title, by anchor or by stems, or else the nearest vector.
-        right = reading.links.candidates[:, 0] == self.right
-        figures += self._accuracies(f"{name}, no ranking", right)
-
-        found = reader.found(reading.possible, reading.others)
-        hits = reader.links(reading.others).indices[found] == reading.possible_right[found]
-        spans = [(number, span) for number, text in enumerate(reading.possible) for span in text.spans]
-        origins = Origins.of([(self.rows[spans[row][0]].language, self.rows[spans[row][0]].page) for row in found])
-        figures += origins.figures(FOUND_PRECISION, name, hits)
-        correct = {spans[row] for row in found[hits]}
-        recalled = np.array([(number, span) in correct for number, row in enumerate(self.rows) for span in row.spans])
-        figures += self.origins.figures(FOUND_RECALL, name, recalled, known)
-
-        vectors = np.vstack([reading.links.vectors[self.sampled], describer.read(self.gallery).vectors])
-        figures += self.origins.take(self.sampled).figures(NEAREST, name, self.nearest(vectors))
-        return figures, self.worst(links, reader.articles.titles)
+        first_is_right = encoded.links.candidates[:, 0] == self.right
+        vectors = np.vstack([encoded.links.vectors[self.sampled], describer.read(self.gallery).vectors])
+        figures = [
+            *self._descriptions(name, model, encoded.links.take(self.to_concept)),
+            *self._linked(name, links.indices, links.named),
+            *self._accuracies(f"{name}, no ranking", first_is_right),
+            *self._found(name, model, encoded),
+            *self.origins.take(self.sampled).figures(measures.NEAREST, name, self.nearest(vectors)),
+        ]
+        return figures, self.worst(links, model.articles.titles)
 
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
-        targets, size = self.targets.descriptions, len(self.targets.vocabulary)
-        yield from self._described(CONSTANT, *constant_scores(targets, self.right[self.to_concept], size))
-        yield from self._linked(COMMONEST, self.targets.indices_of(self.priors.concept), self.priors.named)
-        answers = teacher.distributions([self.mentions[row] for row in self.sampled])[
-            :, self.targets.vocabulary["id"].to_numpy()
-        ]
-        overlap, _, _ = description_scores(lambda rows: answers[rows].toarray(), targets, self.right[self.sampled])
-        yield from self.origins.take(self.sampled).figures(OVERLAP, TEACHER, overlap)
+        """Yield the figures of the anchor's commonest article, one constant answer and the prompted teacher."""
+        descriptions = self.targets.descriptions
+        concepts = self.right[self.to_concept]
+        commonest = self.targets.indices_of(self.priors.concept)
+        yield from self._linked(COMMONEST, commonest, self.priors.named)
+        yield from self._commonest_description(commonest[self.to_concept])
+        yield from self._described(CONSTANT, *constant_scores(descriptions, concepts, len(self.targets.vocabulary)))
+        frequent = Counter(word for words in self.title_words for word in sorted(words)).most_common(FIRST_WORDS)
+        yield from self.title_figures(CONSTANT, [{word for word, _ in frequent}] * len(concepts))
+
+        answers = teacher.distributions([self.mentions[row] for row in self.sampled])
+        answers = answers[:, self.targets.vocabulary["id"].to_numpy()]
+        overlap, _, _ = description_scores(lambda rows: answers[rows].toarray(), descriptions, self.right[self.sampled])
+        yield from self.origins.take(self.sampled).figures(measures.OVERLAP, TEACHER, overlap)
 
     def backbone(self, backbone: Backbone) -> Iterator[Figure]:
+        """Return the figures of the untrained backbone's nearest vector, at its best layer."""
         layers = backbone.vectors([*(self.mentions[row] for row in self.sampled), *self.gallery])
-        return self.origins.take(self.sampled).figures(
-            NEAREST, backbone.name, max(map(self.nearest, layers), key=np.sum)
-        )
+        best = max(map(self.nearest, layers), key=np.sum)
+        return self.origins.take(self.sampled).figures(measures.NEAREST, backbone.name, best)
 
     def nearest(self, vectors: np.ndarray) -> np.ndarray:
-        """Whether each sampled link is nearest to its own article. The gallery's vectors follow the links'."""
+        """Return whether each sampled link is nearest to its article. The gallery's vectors follow the links'."""
         queries, gallery = np.split(vectors, [len(self.sampled)])
         items, firsts = np.unique(self.gallery_items, return_index=True)
         centres = np.add.reduceat(gallery, firsts)
         return items[(queries @ centres.T / np.linalg.norm(centres, axis=1)).argmax(1)] == self.items[self.sampled]
 
-    def _described(self, system: str, overlap: np.ndarray, kl: np.ndarray) -> list[Figure]:
-        origins = self.origins.take(self.to_concept)
-        return [*origins.figures(OVERLAP, system, overlap), *origins.figures(KL, system, kl)]
-
-    def _linked(self, system: str, best: np.ndarray, named: np.ndarray) -> Iterator[Figure]:
-        known = self.to_concept
-        right = (best == self.right) & known
-        yield from self._accuracies(system, right)
-        yield from self.origins.figures(PRECISION, system, right, named)
-        yield from self.origins.figures(RECALL, system, right & named, known)
-
-    def _accuracies(self, system: str, right: np.ndarray) -> Iterator[Figure]:
-        for measure, counted in (
-            (ACCURACY, True),
-            (UNSEEN, self.priors.senses == 0),
-            (AMBIGUOUS, self.priors.senses > 1),
-        ):
-            yield from self.origins.figures(measure, system, right, self.to_concept & counted)
+    def title_figures(self, system: str, answers: Sequence[set[str]]) -> Iterator[Figure]:
+        """Return how often the words for each link to a concept hold a word of its title."""
+        pairs = zip(self.title_words, answers, strict=True)
+        hits = np.array([not title.isdisjoint(_words_of(" ".join(words))) for title, words in pairs])
+        return self.origins.take(self.to_concept).figures(measures.TITLE_WORD, system, hits)
 
     def worst(self, links: Links, titles: Sequence[str]) -> list[dict[str, Any]]:
+        """Return the links to a concept for which the model was surest of another."""
         wrong = np.flatnonzero(self.to_concept & (links.indices != self.right))
         return [
             {
@@ -136,3 +117,55 @@ class LinkTest:
             }
             for row in wrong[np.argsort(-links.probabilities[wrong])[:WORST]]
         ]
+
+    def _descriptions(self, name: str, model: LinkModel, encoded: EncodedSpans) -> Iterator[Figure]:
+        yield from self.title_figures(name, shown_words(model, encoded, FIRST_WORDS))
+        for system, predict in (
+            (name, lambda rows: model.distributions(encoded.take(rows))),
+            (f"{name}, head alone", lambda rows: head_words(model.student, encoded.states[rows])),
+        ):
+            overlap, kl, _ = description_scores(predict, self.targets.descriptions, self.right[self.to_concept])
+            yield from self._described(system, overlap, kl)
+
+    def _commonest_description(self, commonest: np.ndarray) -> Iterator[Figure]:
+        """Return the overlap of each anchor's commonest article. An anchor with none gets the constant answer."""
+        tops = self.targets.descriptions.indices[:, :TOP]
+        wanted = tops[self.right[self.to_concept]]
+        constant = np.argsort(-np.bincount(wanted.ravel(), minlength=TOP), kind="stable")[: tops.shape[1]]
+        given = np.where(commonest[:, None] < 0, constant, tops[commonest])
+        overlap = (given[:, :, None] == wanted[:, None]).any(2).sum(1) / TOP
+        return self.origins.take(self.to_concept).figures(measures.OVERLAP, COMMONEST, overlap)
+
+    def _found(self, name: str, model: LinkModel, encoded: EncodedRows) -> Iterator[Figure]:
+        found = model.found(encoded.possible, encoded.others)
+        hits = model.links(encoded.others).indices[found] == encoded.possible_right[found]
+        spans = [(number, span) for number, text in enumerate(encoded.possible) for span in text.spans]
+        found_in = [self.rows[spans[index][0]] for index in found]
+        origins = Origins.of([(row.language, row.page) for row in found_in])
+        yield from origins.figures(measures.FOUND_PRECISION, name, hits)
+        correct = {spans[index] for index in found[hits]}
+        recalled = np.array([(number, span) in correct for number, row in enumerate(self.rows) for span in row.spans])
+        yield from self.origins.figures(measures.FOUND_RECALL, name, recalled, self.to_concept)
+
+    def _described(self, system: str, overlap: np.ndarray, kl: np.ndarray) -> Iterator[Figure]:
+        origins = self.origins.take(self.to_concept)
+        yield from origins.figures(measures.OVERLAP, system, overlap)
+        yield from origins.figures(measures.KL, system, kl)
+
+    def _linked(self, system: str, best: np.ndarray, named: np.ndarray) -> Iterator[Figure]:
+        right = (best == self.right) & self.to_concept
+        yield from self._accuracies(system, right)
+        yield from self.origins.figures(measures.PRECISION, system, right, named)
+        yield from self.origins.figures(measures.RECALL, system, right & named, self.to_concept)
+
+    def _accuracies(self, system: str, right: np.ndarray) -> Iterator[Figure]:
+        for measure, counted in (
+            (measures.ACCURACY, True),
+            (measures.UNSEEN, self.priors.senses == 0),
+            (measures.AMBIGUOUS, self.priors.senses > 1),
+        ):
+            yield from self.origins.figures(measure, system, right, self.to_concept & counted)
+
+
+def _words_of(text: str) -> set[str]:
+    return set(_TITLE_WORD.findall(text.lower())) - FUNCTION_WORDS

@@ -9,17 +9,16 @@ from linkdesc_assets.corpus.examples import Row
 from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.distributions import Targets
 from linkdesc_assets.descriptions.pairs.nouns import Nouns
-from linkdesc_assets.evaluation.baselines import COMMONEST, CONSTANT, PromptedTeacher
-from linkdesc_assets.evaluation.figures import Figure, Origins, figure
-from linkdesc_assets.evaluation.links import ACCURACY, LinkTest
+from linkdesc_assets.evaluation.baselines import PromptedTeacher
+from linkdesc_assets.evaluation.figures import COMMONEST, CONSTANT, Figure, Origins, figure
+from linkdesc_assets.evaluation.links import LinkTest
+from linkdesc_assets.evaluation.measures import ACCURACY, JACCARD, PAIR_KL, PAIR_OVERLAP
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, head_words
 from linkdesc_assets.inference.wording import top_indices
 from linkdesc_assets.text.spans import Mention
 from linkdesc_assets.training.metrics import constant_scores, description_scores
 
-JACCARD = "top-50 Jaccard"
-PAIR_OVERLAP, PAIR_KL = "top-10 overlap on sentence pairs", "KL on sentence pairs"
 TOP = 50
 
 

@@ -1,6 +1,5 @@
 """The reports as pages, and a model's card."""
 
-import base64
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,9 +7,10 @@ from typing import Any
 
 import jinja2
 
-from linkdesc_assets.evaluation import links, other_targets, plots
-from linkdesc_assets.evaluation.figures import ALL, OTHERS, Figure
-from linkdesc_assets.training.plots import training_plot
+from linkdesc_assets.evaluation import measures, probes
+from linkdesc_assets.evaluation.figures import LEAST_COUNT, OTHERS, Figure, experiment_of
+from linkdesc_assets.evaluation.headlines import headlines
+from linkdesc_assets.evaluation.plots import training_curves
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "templates"),
@@ -20,94 +20,75 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_NOTES = {
-    links.OVERLAP: "The share of their 10 likeliest tokens that the answer and the concept have in common. "
-    "A model blends its head's answer with the description of the article that it names. The teacher gets a sample.",
-    links.KL: "From the concept's description to the answer. Lower is better.",
-    links.ACCURACY: "On links to concepts, whether the best candidate is right. Having no candidate is an error. "
-    "A model is not told the language. With no ranking it takes the commonest alias or title, else the nearest vector.",
-    links.UNSEEN: "Anchors that no training link to a concept has, in any language or letter case. Some are titles.",
-    links.AMBIGUOUS: "Anchors that training links use for two or more concepts.",
-    links.PRECISION: "Over all links, to a concept or not: how many named articles are the editor's.",
-    links.RECALL: "How many links to concepts get their article named.",
-    links.FOUND_PRECISION: "With no marks, in sentences with a link. A mention that no editor linked is wrong.",
-    links.FOUND_RECALL: "With no marks: how many links to concepts are found, with their exact span and article.",
-    links.NEAREST: f"No aliases: a sample of links against the concepts in that sample, each the mean of "
-    f"{links.GALLERY_MENTIONS} training mentions. The backbone is at its best layer.",
-    other_targets.JACCARD: "Between the 50 likeliest tokens and the article's PMI description, as summed intersections "
-    "over summed unions, on English links. An anchor with no commonest article gets the constant answer.",
-    other_targets.PAIR_OVERLAP: "On the nouns of held-out translations: the head's answer against the teacher's for "
-    "the English noun, both over the descriptions' vocabulary.",
-    other_targets.PAIR_KL: "On the same nouns. Lower is better.",
-}
-_ALWAYS_SHOWN = ("targets", "backbone", "loss", "steps")
-_PLOTTED = (
-    links.OVERLAP,
-    links.ACCURACY,
-    links.UNSEEN,
-    links.AMBIGUOUS,
-    links.PRECISION,
-    links.NEAREST,
-    other_targets.JACCARD,
-    other_targets.PAIR_OVERLAP,
-)
+_TEMPLATES.globals |= {"LEAST_COUNT": LEAST_COUNT, "experiment_of": experiment_of}
+_TEMPLATES.filters["thousands"] = "{:,}".format
+_ALWAYS_SHOWN = ("targets", "backbone", "loss", "steps")  # of an experiment's settings
+
+Panels = dict[str, dict[str, list[Figure]]]  # the systems' figures, by measure and subset
 
 
-def _tables(figures: Iterable[Figure]) -> list[dict[str, Any]]:
-    """A table for each measure: systems down, subsets across."""
-    tables: dict[str, dict[str, Any]] = {}
-    for one in figures:
-        blank = {"measure": one["measure"], "note": _NOTES.get(one["measure"], ""), "subsets": {}, "systems": {}}
-        table = tables.setdefault(one["measure"], blank)
-        table["subsets"].setdefault(one["subset"], one["count"])
-        table["systems"].setdefault(one["system"], {})[one["subset"]] = one
-    return list(tables.values())
+def _panels(figures: Iterable[Figure]) -> Panels:
+    panels: Panels = {}
+    for figure in figures:
+        panels.setdefault(figure["measure"], {}).setdefault(figure["subset"], []).append(figure)
+    return panels
 
 
 def report_page(report: dict[str, Any]) -> str:
-    overall = [one for one in report["figures"] if one["subset"] == ALL or one["measure"] == other_targets.JACCARD]
-    panels = {measure: own for measure in _PLOTTED if (own := [one for one in overall if one["measure"] == measure])}
-    pictures = {
-        "comparison": plots.comparison_plot(panels, list(report["experiments"])),
-        "training": training_plot({name: own["history"] for name, own in report["experiments"].items()}),
-    }
-    pictures = {name: _embedded(svg) for name, svg in pictures.items()}
-    first, *rest = (own["settings"] for own in report["experiments"].values())
-    differing = [key for key in first if key in _ALWAYS_SHOWN or any(own[key] != first[key] for own in rest)]
+    """Return the evaluation report as one self-contained HTML page."""
+    experiments = report["experiments"]
+    first, *others = (experiment["settings"] for experiment in experiments.values())
+    scored = {figure["measure"] for figure in report["figures"] if figure["system"] in experiments}
+    panels = _panels(figure for figure in report["figures"] if figure["measure"] in scored)
     return _TEMPLATES.get_template("report.html.jinja").render(
-        report, differing=differing, tables=_tables(report["figures"]), pictures=pictures
+        report,
+        headlines=headlines(report["figures"], report["verdict"]["experiment"], report["outside"]),
+        notes=measures.NOTES | report["notes"],
+        benchmarks={measure: subsets for measure, subsets in panels.items() if measure not in measures.NOTES},
+        held_out={key: panels[key] for key in measures.NOTES if key in panels and key != measures.PROBES},
+        differing=[key for key in first if key in _ALWAYS_SHOWN or any(other[key] != first[key] for other in others)],
+        curves=training_curves({name: experiment["history"] for name, experiment in experiments.items()}),
+        probe_rules=probes,
     )
 
 
 def answers_page(report: dict[str, Any]) -> str:
-    training = _embedded(training_plot(report["histories"]))
+    """Return the reader's report as one self-contained HTML page."""
     return _TEMPLATES.get_template("answers.html.jinja").render(
-        report, tables=_tables(report["figures"]), training=training
+        report, panels=_panels(report["figures"]), curves=training_curves(report["histories"])
     )
 
 
-def _embedded(svg: str) -> str:
-    return base64.b64encode(svg.encode()).decode()
-
-
 def write_report(content: dict[str, Any], page: str, out: Path) -> None:
+    """Write a report's JSON and its page into the folder."""
     (out / "report.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")
     (out / "report.html").write_text(page, "utf-8")
 
 
 def card_facts(report: dict[str, Any], experiment: str) -> dict[str, Any]:
-    """What a model's card takes from the report. A user's own probes stay out of a folder that may be shared."""
+    """Return what a model's card takes from the report. A user's probes stay out of a folder that may be shared."""
     others = set(report["experiments"]) - {experiment}
     by_language = {OTHERS, *report["data"]["languages"]}
     figures = [
-        one
-        for one in report["figures"]
-        if one["system"].partition(",")[0] not in others
-        and not (one["subset"] in by_language and one["measure"] in _NOTES)
+        figure
+        for figure in report["figures"]
+        if experiment_of(figure) not in others
+        and not (figure["subset"] in by_language and figure["measure"] in measures.NOTES)
     ]
-    own = {field: report["experiments"][experiment][field] for field in ("settings", "articles")}
-    return {"name": experiment, "data": report["data"], "own": own, "figures": figures}
+    facts = {field: report["experiments"][experiment][field] for field in ("settings", "articles")}
+    shared = {field: report[field] for field in ("data", "outside", "notes")}
+    return {"name": experiment, "own": facts, "figures": figures} | shared
 
 
 def model_card(facts: dict[str, Any], added: list[str]) -> str:
-    return _TEMPLATES.get_template("card.md.jinja").render(facts, added=added)
+    """Return a model's card in Markdown. The facts of format 1 have no `outside` and no `notes`."""
+    figures = facts["figures"]
+    return _TEMPLATES.get_template("card.md.jinja").render(
+        facts,
+        experiment=facts["own"],
+        added=added,
+        headlines=headlines(figures, facts["name"], facts.get("outside", [])),
+        notes=measures.NOTES | facts.get("notes", {}),
+        benchmarks=[figure for figure in figures if figure["measure"] not in measures.NOTES],
+        held_out=[figure for figure in figures if figure["measure"] in measures.NOTES.keys() - {measures.PROBES}],
+    )

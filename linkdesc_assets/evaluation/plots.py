@@ -1,28 +1,29 @@
-"""The report's plots, as SVG."""
+"""The report's plots, as SVG. Each is narrow enough to read on a phone."""
 
+import base64
 from collections.abc import Mapping, Sequence
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
 
-from linkdesc_assets.evaluation.figures import Figure
 from linkdesc_assets.training.plots import STYLE, to_svg
+
+_CURVES = {"loss": "Loss", "kl": "KL to the description", "span": "Loss on short answers"}
 
 
 @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
-def comparison_plot(panels: Mapping[str, Sequence[Figure]], experiments: Sequence[str]) -> str:
-    """For each measure, a bar for each system, with its interval."""
-    sizes = [len(figures) + 1 for figures in panels.values()]
-    canvas = Canvas((8, 0.26 * sum(sizes) + 0.3 * len(sizes)), layout="constrained")
-    column = canvas.subplots(len(panels), sharex=True, squeeze=False, height_ratios=sizes)[:, 0]
-    for axes, (title, figures) in zip(column, panels.items(), strict=True):
-        errors = [[max(abs(one[edge] - one["value"]), 0) for one in figures] for edge in ("low", "high")]  # type: ignore[literal-required]
-        colors = ["C0" if one["system"].partition(",")[0] in experiments else "0.72" for one in figures]
-        bars = axes.barh(
-            [one["system"] for one in figures], [one["value"] for one in figures], xerr=errors, color=colors
-        )
-        axes.bar_label(bars, fmt="%.3f", padding=4)
-        axes.set_title(title, loc="left")
-        axes.set_xlim(0, 1.08)
-        axes.invert_yaxis()
-    return to_svg(canvas)
+def training_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> dict[str, str]:
+    """Return a plot in base64 for each curve of each run, by its title. Different runs' losses do not compare."""
+    plots = {}
+    for name, history in histories.items():
+        steps = [point["step"] for point in history]
+        for field in filter(history[0].__contains__, _CURVES):
+            canvas = Canvas((3.6, 2.3), layout="constrained")
+            axes = canvas.subplots()
+            axes.plot(steps, [point[field] for point in history], ".:", color="0.45", label="training")
+            axes.plot(steps, [point[f"valid_{field}"] for point in history], ".-", color="C0", label="validation")
+            title = f"{name}: {_CURVES[field]}" if len(histories) > 1 else _CURVES[field]
+            axes.set(title=title, xlabel="step")
+            axes.legend(frameon=False)
+            plots[title] = base64.b64encode(to_svg(canvas).encode()).decode()
+    return plots

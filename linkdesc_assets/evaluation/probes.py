@@ -10,6 +10,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.spans import Mention, parse_marks
 
 BUILT_IN = Path(__file__).with_name("probes.toml")
+USER = "user"  # the group of the probes in a user's files
 TOP_WORDS = 10
 LEAST_SHARED_IF_SAME = 7
 MOST_SHARED_IF_DIFFERENT = 4
@@ -24,7 +25,7 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class Probe:
-    """Two spans, and whether they mean the same. `group` is "core", "development" or "user"."""
+    """It holds two spans, and whether they mean the same. `group` is "core", "development" or "user"."""
 
     name: str
     group: str
@@ -33,18 +34,18 @@ class Probe:
     second: Mention
 
     def passes(self, shared: int) -> bool:
-        """Whether it is right for the two spans to have `shared` of their top words in common."""
+        """Return whether it is right for the two spans to have `shared` of their top words in common."""
         return shared >= LEAST_SHARED_IF_SAME if self.same else shared <= MOST_SHARED_IF_DIFFERENT
 
 
 def load_probes(extra: Sequence[Path] = ()) -> list[Probe]:
-    """The built-in probes, then those of the `extra` files, which are all in the group "user"."""
+    """Return the built-in probes, then those of the `extra` files, which are all in the group "user"."""
     probes: dict[str, Probe] = {}
     for index, path in enumerate([BUILT_IN, *extra]):
         for probe in _read(path):
             if probe.name in probes:
                 raise LinkdescError(f"{path}: another probe already has the name {probe.name!r}")
-            probes[probe.name] = replace(probe, group="user") if index else probe
+            probes[probe.name] = replace(probe, group=USER) if index else probe
     return list(probes.values())
 
 

@@ -26,6 +26,7 @@ SHOWN = 12  # examples
 
 
 def answered(ensemble: Ensemble, file: Path) -> Iterator[tuple[Example, Guess]]:
+    """Return each stored example with the ensemble's guess."""
     read, kept = tee(stored(file))
     guesses = ensemble.guesses((example.question, example.page, example.candidates) for example in read)
     total = pq.read_metadata(file).num_rows
@@ -33,13 +34,13 @@ def answered(ensemble: Ensemble, file: Path) -> Iterator[tuple[Example, Guess]]:
 
 
 def nearest(example: Example) -> Guess:
-    """The baseline: the candidate that is most like the question."""
+    """Return the baseline's guess: the candidate that is most like the question."""
     score, candidate = max(zip(example.similarity, example.candidates, strict=True), default=(0, None))
     return Guess(candidate, score)
 
 
 def write_answerer(models: dict[str, Artifact], validation: Path, settings: QaSettings, out: Path) -> dict[str, Any]:
-    """The whole reader: its models and its thresholds."""
+    """Write the whole reader, its models and its tuned thresholds, and return its info."""
     for name, model in models.items():
         model.copy_to(out / name)
     ensemble = Ensemble.load(
@@ -53,7 +54,10 @@ def write_answerer(models: dict[str, Artifact], validation: Path, settings: QaSe
 
 
 def write_report(answerer: Answerer, test: Path, facts: dict[str, Any], out: Path) -> dict[str, Any]:
-    ids, guesses, shown = list[str](), list[Guess](), list[dict[str, Any]]()
+    """Write the report and the submission file for the test questions, and return the figures' values by name."""
+    ids: list[str] = []
+    guesses: list[Guess] = []
+    shown: list[dict[str, Any]] = []
 
     def annotated() -> Iterator[tuple[Example, Guess]]:
         for example, guess in answered(answerer.ensemble, test):
@@ -78,7 +82,7 @@ def write_report(answerer: Answerer, test: Path, facts: dict[str, Any], out: Pat
     content = facts | {"thresholds": answerer.thresholds._asdict(), "figures": figures, "examples": shown}
     write_submission(ids, guesses, out / "submission.csv")
     pages.write_report(content, pages.answers_page(content), out)
-    return {f"{one['measure']}: {one['subset']}, {one['system']}": one["value"] for one in figures}
+    return {"{measure}: {subset}, {system}".format(**result): result["value"] for result in figures}
 
 
 def _f1(measure: str, subset: str, system: str, marks: Marks, groups: np.ndarray | None = None) -> list[Figure]:
@@ -90,7 +94,7 @@ def _shown(example: Example, guess: Guess) -> dict[str, Any]:
     def text(span: Span | None) -> str:
         return "".join(example.page.words(span)).strip() if span else ""
 
-    gold = sorted({", ".join(map(text, sorted(own))) or "yes or no" for own in example.shorts})
+    gold = sorted({", ".join(map(text, sorted(spans))) or "yes or no" for spans in example.shorts})
     return {
         "question": example.question,
         "long": text(guess.long),

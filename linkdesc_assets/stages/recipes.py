@@ -33,17 +33,13 @@ class _Teaching(Stage):
 
 
 class _Publishing(Stage):
-    """Its only piece is the gate, which compares the new model with the published one."""
+    """It has no pieces: the report holds the gate's verdict, and the step that records the asset publishes."""
 
     def plan(self, settings: Settings, keys: Sequence[str]) -> Work:
+        """Put back the published model's missing copies, fail if the new model is refused, and return no work."""
         publishing.publications(settings).restore()
-        self.make(settings)  # refuses what is known to be unfit
-        gate = publishing.publish_gate(settings)
-        return Work({"gate": ""} if gate and not gate.current() else {})
-
-    def compute(self, settings: Settings, piece: Any) -> None:
-        if gate := publishing.publish_gate(settings):
-            gate.build()
+        self.make(settings)
+        return Work({})
 
 
 def _movable(table: Any, *without: str) -> dict[str, Any]:
@@ -141,7 +137,7 @@ trained_model = Stage(
 )
 evaluation_report = Stage(
     reporting.evaluation_report,
-    version=lambda settings: [reporting.VERSION, _movable(settings.evaluation, "tolerance")],
+    version=lambda settings: [reporting.VERSION, _movable(settings.evaluation, "tolerance"), settings.published],
     precision=_any_precision,
 )
 published_model = _Publishing(
@@ -150,7 +146,6 @@ published_model = _Publishing(
         [publishing.VERSION, settings.published],
         digest_of(filter(Path.exists, [settings.added_concepts])),
     ],
-    precision=_any_precision,
 )
 qa_examples = Stage(
     questions.qa_examples,

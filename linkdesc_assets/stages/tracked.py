@@ -1,25 +1,26 @@
 """Adding the reports' scores to the wandb runs of their models, once. Each function returns the runs' links."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.evaluation.figures import experiment_of
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import need, path_of
 from linkdesc_assets.stages.models import tracker
 from linkdesc_assets.stages.questions import run_name
+from linkdesc_assets.stages.reporting import read_report
 from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.training.records import run_info
 
 
 def track_results(settings: Settings) -> dict[str, str]:
     """Send each experiment's scores and probes to its run, and return the runs' links."""
-    report = json.loads((need(settings, "evaluation_report").path / "report.json").read_bytes())
+    report = read_report(need(settings, "evaluation_report"))
     links: dict[str, str] = {}
     for name, experiment in report["experiments"].items():
-        figures = [figure for figure in report["figures"] if figure["system"].partition(",")[0] == name]
+        figures = [figure for figure in report["figures"] if experiment_of(figure) == name]
         scores = {
             f"{figure['measure']}{figure['system'][len(name) :]}/{figure['subset']}": figure["value"]
             for figure in figures

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from linkdesc_assets import Describer, LinkdescError
-from linkdesc_assets.stages import publishing
+from linkdesc_assets.stages import gating, publishing, reporting
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.naming import article_named
 from linkdesc_assets.store.artifacts import find
@@ -20,6 +20,10 @@ def model(project, link="model"):
     return find(project.folder / "data" / link).info["model"]
 
 
+def page(project):
+    return (need(project.settings, "evaluation_report").path / "report.html").read_text("utf-8")
+
+
 def named(project):
     articles = Describer.load(project.folder / "data" / "model").link("The [[Zqxwvk]] lives in [[Paris]].")
     return [article and article["title"] for article in articles]
@@ -27,8 +31,10 @@ def named(project):
 
 def test_the_published_model_has_a_card(built):
     card = (built.folder / "data" / "model" / "README.md").read_text("utf-8")
-    for fact in ("| es | 2026-01-01 | 36 |", "| top-10 overlap | all | default |", '"steps": 150', "CC BY-SA 4.0"):
+    for fact in ("| es | 2026-01-01 | 36 |", "| top-10 overlap | all | default |", '"steps": 150', "model-written"):
         assert fact in card
+    assert "editors" not in card
+    assert card.index("| precision of named articles |") < card.index("| top-10 overlap |")
 
 
 def test_a_collapsed_model_fails_its_check_and_is_not_published(project, monkeypatch):
@@ -53,9 +59,10 @@ def test_a_model_that_links_worse_is_refused_unless_the_tolerance_allows_it(proj
     project.add("[concepts]\ncount = 25\n[datasets]\nholdout = 0.2")
     with pytest.raises(LinkdescError, match=r"default is not published: its linking accuracy is 0\.\d+, and the"):
         project.make()
-    result = publishing.publish_gate(project.settings).current().info
+    result = gating.publish_gate(project.settings).current().info
+    assert "Not published by this build" in page(project)
     assert (model(project), result["pages_held_out_by_both"]) == (before, True)
-    # The new model's test pages are more than the old one's, which trained on the rest.
+    # The new model's validation pages are more than the old one's, which trained on the rest.
     old = {
         (row["language"], row["page"])
         for row in pq.read_table(project.folder / "data/model/held_out.parquet").to_pylist()
@@ -63,15 +70,50 @@ def test_a_model_that_links_worse_is_refused_unless_the_tolerance_allows_it(proj
     tests = [
         row
         for language in ("en", "es", "fr")
-        for file in need(project.settings, "test_dataset", language).files()
+        for file in need(project.settings, "valid_dataset", language).files()
         for row in pq.read_table(file).to_pylist()
     ]
     known = set(pq.read_table(project.folder / "data/model/articles.parquet")["item"].to_pylist())
     links = [(row["language"], row["page"]) in old for row in tests for span in row["spans"] if span["item"] in known]
     assert result["links"] == sum(links) < len(links)
     project.add("[evaluation]\ntolerance = 1")
-    assert project.make() == ["published_model"]
+    scores = (project.folder / "data" / "scores" / "scores.json").stat().st_mtime_ns
+    assert (project.make(), project.make()) == (["evaluation_report", "published_model"], [])
+    assert (project.folder / "data" / "scores" / "scores.json").stat().st_mtime_ns == scores
+    assert "Approved for publishing" in page(project)
     assert model(project, "model.previous") == before != model(project)
+
+
+def test_a_model_that_describes_worse_is_refused_though_it_links_as_well(project, monkeypatch):
+    def blurred(learner, *arguments):
+        info = train(learner, *arguments)
+        weight = learner.objective.heads.decoder.weight
+        weight[::2] = 0
+        return info
+
+    train, before = run.train, model(project)
+    monkeypatch.setattr(run, "train", blurred)
+    monkeypatch.setattr("linkdesc_assets.training.collapse.LEAST_GAIN", -1)
+    project.edit("steps = 150", "steps = 151")
+    with pytest.raises(LinkdescError, match=r"not published: its overlap of the head's 10 words is 0\.\d+, and the"):
+        project.make()
+    assert (model(project), project.make("evaluation_report")) == (before, [])
+    assert page(project).index("Not published by this build") < page(project).index("Main scores")
+
+
+def test_another_teacher_is_judged_on_its_words_and_on_peoples_labels(project, monkeypatch):
+    monkeypatch.setattr("linkdesc_assets.training.collapse.LEAST_GAIN", -1)
+    marked = "In [[Paris]] it rains."
+    old_word = Describer.load(project.folder / "data" / "model").describe(marked)["mentions"][0]["words"][0]["word"]
+    project.edit("{span}<mask>", "river city {span} bird music<mask> sea")
+    project.make("evaluation_report")
+    decision = reporting.verdict_of(need(project.settings, "evaluation_report"))["decision"]
+    assert (decision["same_targets"], decision["shortfalls"]["overlap of the head's 10 words"]) == (False, 0)
+    line = {"left_sentence": "In", "mention": "Paris", "right_sentence": "it rains.", "seq_labels": [old_word]}
+    (project.folder / "dev.json").write_text(json.dumps(line))
+    project.add('[evaluation.benchmarks]\nufet = "dev.json"')
+    with pytest.raises(LinkdescError, match=r"its ufet first word right on dev is 0\.000, and the published model's 1"):
+        project.make()
 
 
 def test_a_rollback_and_an_added_concept_survive_later_builds(project):
@@ -83,13 +125,14 @@ def test_a_rollback_and_an_added_concept_survive_later_builds(project):
     second = model(project)
     done = project.run("add-concept", "Zqxwvk  (bird)", "--input", "-", stdin="\r\n\r\n".join(SENTENCES).encode())
     assert "Added Zqxwvk (bird) (no Wikidata item)" in done.stderr
-    assert (model(project), model(project, "model.previous")) == (second, first)
+    assert (model(project), model(project, "model.previous"), project.make()) == (second, first, [])
 
     assert f"Restored default {first[:8]}" in project.run("rollback").stderr
     assert (project.make(), model(project), named(project)) == ([], first, ["Zqxwvk (bird)", "Paris"])
     assert project.json("status")[0]["assets"][-1]["note"] == "the newest model was rolled back"
     publishing.rollback(project.settings)
     assert (project.make(), model(project)) == ([], second)
+    assert publishing.published(project.settings).info["against_previous"]["against"] == f"default {first[:8]}"
     publishing.rollback(project.settings)
 
     project.edit("steps = 151", "steps = 152")

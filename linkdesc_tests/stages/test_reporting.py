@@ -21,6 +21,18 @@ def test_the_report_sets_the_model_beside_every_baseline_in_every_language(built
         assert 0 <= scores["nearest vector alone", language, f"untrained {tiny_model.name}"] <= 1
 
 
+def test_the_report_opens_with_a_verdict_that_tells_a_random_model(built):
+    report = need(built.settings, "evaluation_report")
+    page = (report.path / "report.html").read_text("utf-8")
+    opening = page[: page.index("<nav>")]
+    assert "Approved for publishing" in opening
+    assert "not clearly better than one constant answer on: title word in five words" in opening
+    assert "Wikipedia&#39;s editors" not in page
+    assert list(report.info)[:3] == ["title word in five words", "probes passed", "precision of named articles"]
+    scores = figures(report.path)
+    assert scores["top-10 overlap", "all", "commonest article"] > scores["top-10 overlap", "all", "default, head alone"]
+
+
 def test_a_users_probes_and_benchmarks_join_the_report_as_text(project, monkeypatch):
     load = Calibration.load
     monkeypatch.setattr(Calibration, "load", lambda folder: replace(load(folder), same_threshold=SAME_THRESHOLD))
@@ -34,6 +46,11 @@ def test_a_users_probes_and_benchmarks_join_the_report_as_text(project, monkeypa
     assert "&lt;script&gt;<b>Paris</b>" in page
     assert not any(markup in page for markup in ("<script", "<i>", 'src="http', 'href="http'))
     assert [value for (measure, *_), value in figures(folder).items() if measure == "am2ico accuracy"] == [1, 1, 1]
+    assert page.count("too few to score, n = 3") >= 3
+    baselines = (project.folder / "data" / "benchmark_baselines" / "scores.json").stat().st_mtime_ns
+    project.edit('probes = ["mine.toml"]', "")
+    assert reporting.evaluation_report(project.settings).build().computed
+    assert (project.folder / "data" / "benchmark_baselines" / "scores.json").stat().st_mtime_ns == baselines
 
 
 def test_a_step_refuses_inputs_that_are_missing_or_out_of_step(project):

@@ -38,7 +38,7 @@ class Senses(Subset):
     notes: ClassVar = {
         GIVEN: "How well a word's sentences are grouped by sense, told how many senses there are. The adjusted Rand "
         "index is 1 for the right groups and 0 for random ones. Each baseline gets its best layer.",
-        CHOSEN: "The same, when the model chooses how many senses there are.",
+        CHOSEN: "The same index, when the model chooses how many senses there are.",
     }
 
     def samples(self) -> Iterator[tuple[list[Mention], list[str]]]:

@@ -28,7 +28,8 @@ class Outcome(NamedTuple):
 class Subset(ABC):
     """A subset scores a model, and each baseline whose method it overrides."""
 
-    notes: ClassVar[dict[str, str]] = {}  # what each measure means, for the report. The first is the headline
+    notes: ClassVar[dict[str, str]] = {}  # what each measure means, for the report
+    judges_words: ClassVar[bool] = False  # such a benchmark leads the report, and the gate uses it on a new teacher
 
     @abstractmethod
     def score(self, describer: "Describer") -> Iterable[Outcome]:

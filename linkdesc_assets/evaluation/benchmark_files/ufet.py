@@ -46,6 +46,7 @@ class Typing(Subset):
     mentions: list[Mention]
     labels: list[frozenset[str]]
 
+    judges_words = True
     notes: ClassVar = {
         F1: "The first five words against the nouns that crowd workers gave a mention, from mean precision and mean "
         "recall, with plurals folded. Pronouns and mentions of more than four words are left out.",

@@ -57,6 +57,8 @@ class AcceptedWords(Subset):
 
     examples: list[Judged]
 
+    judges_words = True
+
     def score(self, describer: "Describer") -> Iterator[Outcome]:
         """Yield how often the model is right, in all and for each part of speech."""
         return self.score_words(lambda mentions, count: words_of(describe_mentions(describer, mentions, count)))
