@@ -105,7 +105,11 @@ def _tell_dagster(command: str) -> None:
     from linkdesc_assets.assets.catalog import load_project
     from linkdesc_assets.assets.history import report_publication
 
-    report_publication(load_project(config_path()), command)
+    try:
+        report_publication(load_project(config_path()), command)
+    except Exception as error:  # the command has worked, and running it again would undo a rollback
+        cause = " ".join(str(getattr(error, "orig", error)).split())
+        click.echo(f"warning: the Dagster UI shows this only after the next build: {cause}", err=True)
 
 
 @click.command()

@@ -1,6 +1,5 @@
 """The stage that trains models. It imports torch only when there is work to do."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,10 @@ from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages import text
 from linkdesc_assets.stages.layout import digests, need, need_current, path_of
 from linkdesc_assets.stages.targets.base import target_kind
-from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.artifacts import Artifact, Recipe, find
+from linkdesc_assets.store.folders import delete
 from linkdesc_assets.store.hashing import fingerprint
+from linkdesc_assets.store.manifest import with_hashes
 from linkdesc_assets.training import pool
 from linkdesc_assets.training.inputs import Inputs
 from linkdesc_assets.training.records import ExperimentInfo, model_info, stop_reason
@@ -120,12 +121,28 @@ def trained_model(settings: Settings, name: str) -> Recipe:
 
         # The student is a separate artifact, so that indexing and calibrating it again does not train it again.
         student = Recipe(path_of(settings, "students", name), student_inputs, train).build()
-        shutil.rmtree(checkpoints, ignore_errors=True)
-        info = ExperimentInfo(settings=training.model_dump(), run=run, identity=fingerprint(student.digest, recipe))
+        delete([checkpoints / CHECKPOINT], checkpoints)
+        identity = _earlier_identity(path_of(settings, "trained_model", name), student, recipe)
+        info = ExperimentInfo(
+            settings=training.model_dump(), run=run, identity=identity or fingerprint(student.digest, recipe)
+        )
         return {**info, **(student.info if stop_reason(student) else experiment.write_model(out, student))}
 
     inputs = [CALIBRATION_VERSION, student_inputs, digests(artifacts.by_language("title_map")), recipe]
     return Recipe(path_of(settings, "trained_model", name), inputs, write)
+
+
+def _earlier_identity(path: Path, student: Artifact, recipe: dict[str, Any]) -> str | None:
+    """Return the identity of the model that is replaced if it has this student, so that a rollback still holds.
+
+    A new release or a moved backbone can change the identity's hash without changing the model.
+    """
+    if not (earlier := find(path, even_damaged=True)):
+        return None
+    hashes = with_hashes(path, earlier.manifest).hashes
+    same_weights = all(hashes.get(name) == expected for name, expected in student.manifest.hashes.items())
+    same_settings = all(earlier.info["settings"].get(key, recipe[key]) == recipe[key] for key in AFTER_TRAINING)
+    return earlier.info["identity"] if same_weights and same_settings else None
 
 
 def faults_of(model: Artifact) -> list[str]:

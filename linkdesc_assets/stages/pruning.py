@@ -41,7 +41,7 @@ def prune(settings: Settings, names: Collection[str], dry_run: bool) -> dict[Pat
     record, freed, seen = publications(settings), dict[Path, int](), set[int]()
     try:
         with build_lock(settings).acquire(timeout=0):
-            if not dry_run and not record.archive.exists():
+            if not dry_run and not record.archive.exists() and {"previous_model", "published_model"} & set(names):
                 record.restore()  # takes over the record of format 1, which hidden folders hold
             with folders.lock(record.path):
                 for folder, files in list(_doomed(settings, names)):
@@ -69,7 +69,7 @@ def _doomed(settings: Settings, names: Collection[str]) -> Doomed:
     yield settings.teacher_cache, [file for file in cached if "teacher_cache" in names or file.suffix == ".partial"]
     current = (record := publications(settings)).current()
     for copy in record.copies():
-        older = current and copy.info[NUMBER] != current.info[NUMBER]
+        older = current and copy.info[NUMBER] != current.info[NUMBER] and copy.path != record.path
         if "published_model" in names or (older and "previous_model" in names):
             yield copy.path, folders.written_files(copy.path)
 
@@ -128,8 +128,9 @@ def _leftovers(settings: Settings) -> Doomed:
         names = {found[1] for entry in parent.glob(".*@*") if (found := folders.HIDDEN.fullmatch(entry.name))}
         for path in (parent / name for name in names):
             for folder in folders.leftovers(path) if path != record.path or record.archive.exists() else ():
-                unsealed = not folder.is_symlink() and not find(folder, even_damaged=True)
-                yield folder, folders.files_in(folder) if unsealed else folders.written_files(folder)
+                files, proven = folders.files_in(folder), folders.written_files(folder)
+                if not folder.is_symlink() and (not proven or set(files) == set(proven)):
+                    yield folder, files  # one that holds a user's files waits for the next build, which returns them
 
 
 def _unused(settings: Settings) -> Doomed:

@@ -133,6 +133,8 @@ def _add_concepts(folder: Path, added: Sequence[AddedConcept]) -> None:
 
 def rollback(settings: Settings) -> Artifact:
     """Publish the previous model and return it. The one it replaces becomes the previous; no build publishes it."""
+    if finished := publications(settings).finish_rollback():
+        return finished
     if not (current := published(settings)) or not (previous := publications(settings).previous()):
         raise LinkdescError("there is no previous model to go back to")
     return _again(settings, current, previous, read_added(settings.added_concepts)).build()

@@ -1,6 +1,5 @@
 """The stages of the question-answering reader. They import torch only when there is work to do."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from linkdesc_assets.settings.sections import QaSettings
 from linkdesc_assets.stages.layout import digests, need_current, path_of
 from linkdesc_assets.stages.models import CHECKPOINT, checkpoint_folder, tracker
 from linkdesc_assets.store.artifacts import Artifact, Recipe
+from linkdesc_assets.store.folders import delete
 from linkdesc_assets.store.hashing import fingerprint, stamps
 from linkdesc_assets.training.records import TrainedRunInfo, run_info
 
@@ -78,7 +78,7 @@ def qa_model(settings: Settings, member: str) -> Recipe:
         ranks = min(settings.execution.gpus, qa.batch // MIN_BATCH_PER_RANK)
         info = train_and_save(start, out, checkpoints / CHECKPOINT, ranks, track)
         (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
-        shutil.rmtree(checkpoints, ignore_errors=True)
+        delete([checkpoints / CHECKPOINT], checkpoints)
         return dict(TrainedRunInfo(**info, run=run, settings=described))
 
     return Recipe(path_of(settings, "qa_model", member), inputs, write)

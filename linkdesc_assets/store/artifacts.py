@@ -12,7 +12,17 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.store.files import flush, stamp
 from linkdesc_assets.store.folders import is_ours, lock, put, read_receipt, staging, write_receipt
 from linkdesc_assets.store.hashing import fingerprint
-from linkdesc_assets.store.manifest import CARD, FORMAT, MANIFEST, Manifest, read_manifest, seal, unchanged, with_hashes
+from linkdesc_assets.store.manifest import (
+    CARD,
+    FORMAT,
+    MANIFEST,
+    Manifest,
+    file_hash,
+    read_manifest,
+    seal,
+    unchanged,
+    with_hashes,
+)
 
 T = TypeVar("T")
 Copy = Callable[[Path, Path], object]
@@ -54,6 +64,8 @@ class Artifact:
         manifest = replace(with_hashes(self.path, self.manifest), name=path.name)
         with staging(path) as folder:
             self.copy_to(folder, copy)
+            if (folder / CARD).exists():  # if a user edited it, the original is kept
+                manifest = replace(manifest, hashes=manifest.hashes | {CARD: file_hash(folder / CARD)})
             flush(folder.rglob("*"))
             manifest.write(folder)
             put(folder, path, manifest)

@@ -12,17 +12,18 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from stat import S_IRWXU
 from typing import NamedTuple
 
 from filelock import FileLock
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.store.files import Stamp, flush, stamp, write_file
-from linkdesc_assets.store.manifest import MANIFEST, Manifest, read_manifest, unchanged
+from linkdesc_assets.store.manifest import CARD, MANIFEST, Manifest, read_manifest, unchanged
 
 HIDDEN = re.compile(r"\.(.+)@[0-9a-f]{12}")  # a version that is being written or deleted; in format 1, any version
 _WORKING_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD, and RENAME_EXCHANGE or macOS's RENAME_SWAP
@@ -54,6 +55,11 @@ def write_receipt(path: Path, manifest: Manifest) -> None:
     receipt = Receipt(manifest.digest, {name: found for name in manifest.files if (found := stamp(path / name))})
     if receipt != read_receipt(path):
         write_file(_receipt_file(path), lambda file: file.write_text(json.dumps(receipt), "utf-8"))
+
+
+def disown(path: Path) -> None:
+    """Record that what is at `path` is not linkdesc's to delete."""
+    write_file(_receipt_file(path), lambda file: file.write_text(json.dumps(Receipt("", {})), "utf-8"))
 
 
 def _receipt_file(path: Path) -> Path:
@@ -102,7 +108,11 @@ def put(folder: Path, path: Path, manifest: Manifest) -> None:
     else:
         _exchange(aside := folder.rename(_aside(path)), path)
         if aside.is_dir() and not aside.is_symlink() and not read_manifest(aside):
-            _move(aside, path, [name for name in _names_in(aside) if not os.path.lexists(path / name)])
+            _move(
+                aside,
+                path,
+                [name for name in _entries_but(aside, (), manifest.files) if not os.path.lexists(path / name)],
+            )
         _report(aside, path)
     flush([path.parent])
     write_receipt(path, manifest)
@@ -130,19 +140,33 @@ def leftovers(path: Path) -> list[Path]:
 
 
 def tidy(path: Path) -> None:
-    """Delete the leftovers. Files that users added to one return to `path`, and those they changed are set aside."""
+    """Delete the leftovers. What users added to one returns to `path`, and what they changed is set aside."""
     while found := leftovers(path):
         if (folder := found[0]).is_symlink():
             folder.unlink()
             continue
+        for parent, _, _ in os.walk(folder):  # a user may have made it read-only
+            if not os.access(parent, os.W_OK):
+                Path(parent).chmod(Path(parent).stat().st_mode | S_IRWXU)
         if manifest := read_manifest(folder):
-            others = _names_in(folder) - unchanged(folder, manifest) - {MANIFEST}
-            added = {name for name in others - manifest.files.keys() if not os.path.lexists(path / name)}
+            others = set(_entries_but(folder, unchanged(folder, manifest) | {MANIFEST}, manifest.files))
+            added = {name for name in others - {*manifest.files, CARD} if not os.path.lexists(path / name)}
             _move(folder, path, added)
             if others - added:
                 _move(folder, aside := _aside(path), others - added)
                 _report(aside, path)
+            (folder / MANIFEST).unlink()  # all that is left is linkdesc's, even if this is cut short
         shutil.rmtree(folder)
+
+
+def _entries_but(folder: Path, ours: Collection[str], written: Collection[str], under: str = "") -> Iterator[str]:
+    """Yield the entries that are not `ours`. A folder in which nothing was `written` is one entry, and stays whole."""
+    for entry in (folder / under).iterdir():
+        name = under + entry.name
+        if entry.is_dir() and not entry.is_symlink() and any(file.startswith(f"{name}/") for file in written):
+            yield from _entries_but(folder, ours, written, f"{name}/")
+        elif name not in ours:
+            yield name
 
 
 def written_files(folder: Path) -> list[Path]:

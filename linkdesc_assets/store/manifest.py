@@ -15,6 +15,7 @@ from linkdesc_assets.store.files import Stamp, flush, stamp, write_file
 FORMAT = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"  # users may edit it, so it has a hash but is no part of the content
+EDITED_AFTER = 10 * 10**9  # nanoseconds, which leaves time for a copy of a whole folder
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def with_hashes(folder: Path, manifest: Manifest) -> Manifest:
         return manifest
     stamps = tuple((name, stamp(folder / name)) for name in manifest.files)
     digest, hashes = _hash_once(folder, stamps) if all(found for _, found in stamps) else ("", {})
-    card = {CARD: file_hash(folder / CARD)} if (folder / CARD).is_file() else {}
+    written, sealed = stamp(folder / CARD), stamp(folder / MANIFEST)  # an edit shows only in the card's time
+    card = {CARD: file_hash(folder / CARD)} if written and sealed and written[2] < sealed[2] + EDITED_AFTER else {}
     return replace(manifest, format=FORMAT, hashes=hashes | card if digest == manifest.digest else {}, kept={})
 
 

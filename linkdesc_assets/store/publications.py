@@ -8,6 +8,7 @@ copies is whole restores the other.
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -51,10 +52,29 @@ class Publications:
 
     def copies(self) -> list[Artifact]:
         """Return every copy that linkdesc keeps, whole or not, with those in the archive first."""
-        shown = [path for path in (self.path, self.previous_path) if folders.is_ours(path)]
-        archived = [path for path in self.archive.glob("*") if path.name.isdecimal() and folders.is_ours(path)]
-        found = filter(None, (find(path, even_damaged=True) for path in [*archived, *shown]))
-        return [copy for copy in found if NUMBER in copy.info] or ([] if self.archive.exists() else self._format_1())
+        archived = self._archived()
+        latest = max((copy.info[NUMBER] for copy in archived), default=0)
+        # With no archive, the model's own folder is the record. Its receipt shows that it is no other project's.
+        shown = [self._ours(self.path)] if not archived or folders.read_receipt(self.path) else []
+        latest = max([latest, *(copy.info[NUMBER] for copy in filter(None, shown))])
+        if (previous := self._ours(self.previous_path)) and previous.info[NUMBER] < latest:
+            shown += [previous] if not archived or folders.read_receipt(self.previous_path) else []
+        return [*archived, *filter(None, shown)] or ([] if self.archive.exists() else self._format_1())
+
+    def _archived(self) -> list[Artifact]:
+        return [found for path in self.archive.glob("*") if path.name.isdecimal() and (found := self._ours(path))]
+
+    def _ours(self, path: Path) -> Artifact | None:
+        found = find(path, even_damaged=True)
+        return found if found and NUMBER in found.info and folders.is_ours(path) else None
+
+    def finish_rollback(self) -> Artifact | None:
+        """Finish a rollback that was recorded and then cut short, and return it. With none, return None."""
+        shown, current = self._ours(self.path), self.current()
+        if not (shown and current and shown.info["model"] in current.info["rejected"]):
+            return None
+        self.restore()
+        return Artifact(self.path, current.manifest)
 
     def _format_1(self) -> list[Artifact]:
         """Format 1 has the record in the model's manifest, or with that link gone in its newest hidden folder."""
@@ -99,19 +119,26 @@ class Publications:
         for name, found in kept.items():
             if not self.is_shown(found, self.archive / name) and not found.damaged(thorough=True):
                 found.put_copy(self.archive / name)
-        for shown, path in ((previous, self.previous_path), (current, self.path)):
+        archived = {copy.digest for copy in self._archived()}
+        for shown, path in ((current, self.path), (previous, self.previous_path)):
+            there = find(path, even_damaged=True)
+            if there and there.digest not in archived and not folders.is_format_1_link(path):
+                folders.disown(path)  # it may be the only copy of some model
             if shown and (source := find(self.archive / str(shown.info[NUMBER]))):
                 self._show(source, path)
-        if not previous and folders.is_ours(self.previous_path):
-            folders.delete(folders.written_files(self.previous_path), self.previous_path)
         for link in self.path.parent.glob(f"{self.path.name}.*"):
             if folders.is_format_1_link(link):
                 link.unlink()
         folders.tidy(self.path)
-        for old in self.copies():
-            if old.path.parent == self.archive and old.path.name not in kept:
-                folders.delete([*folders.written_files(old.path), *self.archive.glob(f".{old.path.name}.*")], old.path)
+        for old in self._archived():
+            if old.path.name not in kept:
+                self._forget(old.path)
         return not was_shown
+
+    def _forget(self, path: Path) -> None:
+        folders.delete(folders.written_files(path), path)
+        if not path.exists():
+            folders.delete(self.archive.glob(f".{path.name}.*"), path)
 
     def _show(self, source: Artifact, path: Path) -> None:
         found = find(path, even_damaged=True)
@@ -135,7 +162,14 @@ class Publications:
                     info[PREVIOUS] = current.info[PREVIOUS]
                 manifest = seal(folder, path.name, fingerprint(inputs), info)
                 folders.put(folder, path, manifest)
-            self._restore()
+            try:
+                self._show(Artifact(path, manifest), self.path)
+            except BaseException:
+                if not self.is_shown(Artifact(path, manifest), self.path):  # a command that fails changes nothing
+                    self._forget(path)
+                raise
+            with suppress(OSError):  # the model is published, and the next build sees to the rest
+                self._restore()
             return Artifact(self.path, replace(manifest, name=self.path.name), computed=True)
 
 

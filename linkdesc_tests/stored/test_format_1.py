@@ -13,7 +13,7 @@ import pytest
 from datasets import Dataset
 
 from linkdesc_assets import Describer, LinkdescError
-from linkdesc_assets.stages import publishing
+from linkdesc_assets.stages import models, publishing
 from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.pruning import prune
 from linkdesc_tests.conftest import Project
@@ -68,6 +68,7 @@ def test_its_record_of_publications_is_taken_over(old, before):
     subprocess.run(before, shell=True, check=True, cwd=old.folder)
     project = Project(old.folder.with_name("copy")) if "copy" in before else old
     prune(project.settings, ["unused"], dry_run=False)
+    publishing.publications(project.settings).restore()
     for name in ("model", "model.previous"):
         answers_as(project, name, name)
     assert publishing.published(project.settings).info["rejected"] == rejected
@@ -95,3 +96,18 @@ def test_a_build_goes_on_with_its_cache(old):
     assert publishing.rollback(old.settings).info["model"][:8] == "8e1f7de8"
     answers_as(old, "model", "model")
     assert [path for path in (old.folder / "data").rglob("*") if path.is_symlink() and not path.exists()] == []
+
+
+def test_an_edited_card_is_kept(old):
+    (old.folder / "data" / "model" / "README.md").write_text("Ours.")
+    for _ in range(2):
+        publishing.rollback(old.settings)
+    assert [file.read_text() for file in old.folder.glob("data/*set-aside*/*")] == ["Ours."]
+
+
+def test_its_rejected_model_stays_rejected_when_it_is_calibrated_anew(old):
+    rejected, student = need(old.settings, "trained_model", "default"), need(old.settings, "students", "default")
+    student = student.put_copy(old.folder / "student")
+    recipe = old.settings.experiments["default"].model_dump()
+    assert models._earlier_identity(rejected.path, student, recipe) in old.status()["published"]["rejected"]
+    assert models._earlier_identity(rejected.path, student, recipe | {"drop_common": 2}) is None
