@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import matplotlib
 from matplotlib.figure import Figure as Canvas
 
-_CURVES = {"loss": "Loss", "kl": "KL to the description", "span": "Loss on short answers"}
+CURVES = {"loss": "Loss", "kl": "KL to the description", "span": "Loss on short answers"}
 STYLE = {
     "svg.hashsalt": "linkdesc",
     "font.size": 9,
@@ -20,7 +20,7 @@ STYLE = {
 def training_plot(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str:
     """Return an SVG of each named run's training and validation curves."""
     canvas = Canvas((8, 2.8), layout="constrained")
-    curves = {field: title for field, title in _CURVES.items() if field in next(iter(histories.values()))[0]}
+    curves = {field: title for field, title in CURVES.items() if field in next(iter(histories.values()))[0]}
     for axes, (field, title) in zip(canvas.subplots(1, len(curves)), curves.items(), strict=True):
         for color, (name, history) in enumerate(histories.items()):
             steps = [point["step"] for point in history]

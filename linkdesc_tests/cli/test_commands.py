@@ -97,9 +97,9 @@ def imported(project, *arguments):
 
 def test_the_command_line_and_the_definitions_import_no_torch(project):
     project.add("[qa]")
-    assert "torch" not in imported(project, "-c", "import linkdesc_assets.definitions")
+    assert "torch" not in imported(project, "-c", "from linkdesc_assets.definitions import defs")
     assert {"torch", "dagster"}.isdisjoint(imported(project, "-m", "linkdesc_assets", "--help"))
-    assert {"torch", "dagster"}.isdisjoint(imported(project, "-m", "linkdesc_assets", "status"))
+    assert {"torch", "pandas"}.isdisjoint(imported(project, "-m", "linkdesc_assets", "status"))
 
 
 def test_describing_imports_neither_transformers_nor_the_pipeline(built):

@@ -247,7 +247,8 @@ def test_a_concept_that_cannot_be_added_leaves_its_file_as_it_was(project, monke
         publishing.add_concept(project.settings, "C#", mentions)
     assert file.read_bytes() == mine
     assert publishing.add_concept(project.settings, "C#", mentions) == "C# (no Wikidata item)"
-    assert (file.read_bytes().startswith(mine), named(project)[0]) == (True, "C#")
+    titles = pq.read_table(project.folder / "data" / "model" / "articles.parquet")["title"].to_pylist()
+    assert (file.read_bytes().startswith(mine), "C#" in titles, "C" in titles) == (True, True, False)
     file.write_bytes('{"title": "Café", "sentences": ["Un [[café]]."]}'.encode("latin-1"))
     with pytest.raises(LinkdescError, match="line 1: it is not UTF-8"):
         project.make()
