@@ -2,7 +2,8 @@
 
     python benchmarks/ablation.py linkdesc.toml ../shared/data/senses runs/
 
-Needs a build up to article_descriptions. Students are kept in the last folder, and scored by their head and vectors
+Needs a build up to article_descriptions, with `targets = "teacher"`.
+ Students are kept in the last folder, and scored by their head and vectors
 alone, on validation links and development benchmarks.
 """
 

@@ -27,6 +27,7 @@ top_k = 30
 shard = 32
 precision = "fp32"
 [training]
+targets = "teacher"
 backbone = "{model}"
 steps = 150
 rate = 2e-3

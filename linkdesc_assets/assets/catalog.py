@@ -34,7 +34,8 @@ def assets_of(project: Project) -> list[dg.AssetsDefinition]:
 
 def _declared(settings: Settings) -> list[dg.AssetsDefinition]:
     """Return the assets that the settings ask for, each after its dependencies."""
-    targets = [graph.pmi_descriptions] * bool(settings.learning_from("pmi_descriptions"))
+    targets = [graph.sense_descriptions] * bool(settings.learning_from("sense_descriptions"))
+    targets += [graph.pmi_descriptions] * bool(settings.learning_from("pmi_descriptions"))
     targets += [graph.sentence_pairs] * bool(settings.pairs.files)
     return [
         *(graph.dumps, graph.sitelinks, graph.articles, graph.title_map, graph.concepts),

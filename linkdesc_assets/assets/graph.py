@@ -82,6 +82,20 @@ def article_descriptions(context: dg.AssetExecutionContext, linkdesc: ProjectRes
 
 
 @dg.asset(
+    deps=[
+        *(teacher_features, concepts),
+        *(dg.AssetDep(articles, partition_mapping=ENGLISH), dg.AssetDep(title_map, partition_mapping=ENGLISH)),
+    ],
+    group_name="descriptions",
+    check_specs=checks_on("sense_descriptions"),
+    **ONE_STEP,
+)
+def sense_descriptions(context: dg.AssetExecutionContext, linkdesc: ProjectResource) -> dg.MaterializeResult:
+    """WordNet's senses with their words and kinds, and each concept's senses, from the teacher and from its page."""
+    return materialize(context, linkdesc)
+
+
+@dg.asset(
     deps=[dg.AssetDep(articles, partition_mapping=ENGLISH), dg.AssetDep(title_map, partition_mapping=ENGLISH)],
     group_name="descriptions",
     check_specs=checks_on("pmi_descriptions"),

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from linkdesc_assets.descriptions.aggregate import Answer, answers_of
 from linkdesc_assets.descriptions.distributions import Distributions
 from linkdesc_assets.descriptions.words import display_words
-from linkdesc_assets.inference.wording import Wording
+from linkdesc_assets.inference.wording import wording_of
 from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import path_of
@@ -78,7 +78,7 @@ def _described(artifact: Artifact, table: pa.Table, titles: Sequence[str]) -> Ro
     """Return each title with the best words of its row's distribution, ranked as `describe` ranks them."""
     vocabulary = pq.read_table(artifact.path / "vocabulary.parquet")
     distributions = Distributions.of(table).matrix(len(vocabulary)).toarray()
-    best = Wording(vocabulary).top(distributions, SAMPLE_WORDS)
+    best = wording_of(vocabulary).top(distributions, SAMPLE_WORDS)
     return [
         {"article": title, "words": ", ".join(word for word, _ in words)}
         for title, words in zip(titles, best, strict=True)
@@ -118,6 +118,7 @@ def _titles(concepts: Artifact | None, items: Sequence[int | None]) -> list[str]
 _READABLE: dict[str, Callable[[Settings, Artifact], Rows]] = {
     "teacher_features": _teacher_features,
     "article_descriptions": lambda settings, artifact: _descriptions(artifact, find(path_of(settings, "concepts"))),
+    "sense_descriptions": lambda settings, artifact: _descriptions(artifact, find(path_of(settings, "concepts"))),
     "pmi_descriptions": lambda settings, artifact: _descriptions(artifact, artifact),
     "sentence_pairs": _aligned_nouns,
     "published_model": _published_articles,

@@ -71,6 +71,10 @@ TABLES = {
         Table("mentions.parquet", schemas.MENTION_DESCRIPTIONS, _MENTION),
         Table("vocabulary.parquet", schemas.VOCABULARY, [Column("background", "float", (0, 1))]),
     ],
+    "sense_descriptions": [
+        Table("descriptions.parquet", schemas.DESCRIPTIONS, [_number("item", unique=True), _number("count")]),
+        Table("vocabulary.parquet", schemas.SENSE_VOCABULARY, [_text("token", unique=True), _text("kind")]),
+    ],
     "train_dataset": _ROWS,
     "valid_dataset": _ROWS,
     "test_dataset": _ROWS,

@@ -19,6 +19,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 PAIRS_AT_ONCE = 512
 NARROWEST_COLUMN, WIDEST_COLUMN = 16, 60  # of mentions
+KIND_COLUMN = len("organization")
 ANSWER_INDENT = len("short  0.00  ")
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")  # in a table, users' text must not steer the terminal
 
@@ -58,7 +59,8 @@ def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
         longest = max((len(mention["text"]) for mention in result["mentions"]), default=0)
         width = min(max(longest, NARROWEST_COLUMN), WIDEST_COLUMN)
         for mention in result["mentions"]:
-            print(_plain(f"{mention['text']:{width}}  {_listed(mention['words'])}{_named(mention['article'])}"))
+            kind = f"{mention['kind']:{KIND_COLUMN}}  " if mention["kind"] else ""
+            print(_plain(f"{mention['text']:{width}}  {kind}{_listed(mention['words'])}{_named(mention['article'])}"))
 
 
 def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) -> None:

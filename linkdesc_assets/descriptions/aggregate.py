@@ -58,11 +58,13 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
     ]
     pq.write_table(pa.table(vocabulary, schema=VOCABULARY), out / "vocabulary.parquet")
 
-    mentions = _write(out / "mentions.parquet", MENTION_DESCRIPTIONS, (a.mention | describe([a]) for a in answers()))
+    mentions = write_rows(
+        out / "mentions.parquet", MENTION_DESCRIPTIONS, (a.mention | describe([a]) for a in answers())
+    )
     groups = groupby(answers(), lambda answer: answer.mention["item"])
     concepts = ({"item": item} | describe(list(group)) for item, group in groups if item is not None)
     return {
-        "rows": _write(out / "descriptions.parquet", DESCRIPTIONS, concepts),
+        "rows": write_rows(out / "descriptions.parquet", DESCRIPTIONS, concepts),
         "mentions": mentions,
         "vocabulary": len(ids),
         "share_of_mass_in_vocabulary": float(mass[ids].sum() / mass.sum()),
@@ -87,10 +89,15 @@ def describing(ids: np.ndarray, size: int, tokens: int) -> Callable[[list[Answer
     return describe
 
 
-def answers_of(features: Path, size: int, temperature: float) -> Iterator[Answer]:
-    """Yield the answer for each row of a file of features, from a vocabulary of `size` tokens."""
+def answers_of(features: Path, size: int, temperature: float, *, last_mask: bool = False) -> Iterator[Answer]:
+    """Yield the answer for each row of a file of features, from a vocabulary of `size` tokens.
+
+    With `last_mask`, it is that of the last prompt's last mask alone.
+    """
     for batch in pq.ParquetFile(features).iter_batches(4096):
         masks = batch["answers"].flatten()
+        if last_mask:
+            masks = masks.take(batch["answers"].offsets.to_numpy()[1:] - batch["answers"].offsets[0].as_py() - 1)
         tokens, logits = (
             masks.field(name).flatten().to_numpy().reshape(len(masks), -1) for name in ("tokens", "logits")
         )
@@ -102,7 +109,8 @@ def answers_of(features: Path, size: int, temperature: float) -> Iterator[Answer
         yield from map(Answer, batch.select(MENTIONS.names).to_pylist(), *columns)
 
 
-def _write(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int:
+def write_rows(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int:
+    """Write the rows in batches, and return their number."""
     count, rows = 0, iter(rows)
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         while batch := list(islice(rows, 8192)):

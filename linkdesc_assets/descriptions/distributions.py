@@ -76,6 +76,16 @@ class Targets:
         return indices_of(self.items, items)
 
 
+def codes(column: pa.ChunkedArray) -> np.ndarray:
+    """Return a number for each value, which equal values share."""
+    return column.dictionary_encode().combine_chunks().indices.to_numpy()
+
+
+def has_senses(vocabulary: pa.Table) -> bool:
+    """Return whether a vocabulary's rows are senses, each with several words and a kind, and not tokens."""
+    return "kind" in vocabulary.column_names
+
+
 def indices_of(known: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Return each item's index among the sorted known ones, or -1."""
     indices = np.searchsorted(known, items).clip(max=len(known) - 1)

@@ -31,11 +31,15 @@ def write_mentions(
     *,
     per_concept: int,
     words: int,
+    names: int,
     reach: int,
     holdout: float,
     workers: int,
 ) -> None:
-    """Write a sample of each concept's links, and about `words` plain words (with no item), from training pages."""
+    """Write a sample of each concept's links, from training pages.
+
+    After them, with no item, come `names` capitalized links to other articles, and about `words` plain words.
+    """
     with (
         database(out.parent, workers, paragraphs=paragraphs, titles=[titles], concepts=[concepts]) as db,
         pq.ParquetWriter(out, MENTIONS) as writer,
@@ -66,12 +70,20 @@ def write_mentions(
             SELECT DISTINCT item, text, "start", "end" FROM chosen JOIN paragraphs USING (title, paragraph)
             WHERE "end" <= length(text)
         """)
-        for batch in links.to_arrow_reader(4096):
-            rows = [
-                _row(item, Mention(text, start, end), reach)
-                for item, text, start, end in zip(*batch.to_pydict().values(), strict=True)
-            ]
-            writer.write_table(pa.Table.from_pylist(rows, MENTIONS))
+        others = db.sql(rf"""
+            SELECT NULL, text, "start", "end"
+            FROM (SELECT title AS page, paragraph, text, unnest(links, recursive := true) FROM training)
+            ANTI JOIN (SELECT title FROM titles SEMI JOIN concepts USING (item)) ON target = title
+            WHERE regexp_matches(text["start" + 1 : "end"], '^\p{{Lu}}')
+            ORDER BY stable_hash(page || paragraph || ' ' || "start"), text, "start" LIMIT {names}
+        """)
+        for sample in (links, others):
+            for batch in sample.to_arrow_reader(4096):
+                rows = [
+                    _row(item, Mention(text, start, end), reach)
+                    for item, text, start, end in zip(*batch.to_pydict().values(), strict=True)
+                ]
+                writer.write_table(pa.Table.from_pylist(rows, MENTIONS))
         texts = db.sql(f"""
             SELECT text FROM training WHERE length(text) >= {MIN_PARAGRAPH}
             ORDER BY stable_hash(title || paragraph), text LIMIT {-(-words // WORDS_A_SENTENCE)}

@@ -29,7 +29,7 @@ def display_words(tokenizer: Tokenizer, ids: Sequence[int], english: Counter[str
     texts = [tokenizer.decode([token]).strip() for token in ids]
     words = [
         text.lower()
-        if _is_word(text) and _starts_word(tokenizer, token, text) and (english[text.lower()] or not enough)
+        if _is_word(text) and starts_word(tokenizer, token, text) and (english[text.lower()] or not enough)
         else None
         for token, text in zip(ids, texts, strict=True)
     ]
@@ -48,7 +48,7 @@ def _is_word(text: str) -> bool:
     return text.isascii() and text.isalpha() and long_enough and text.lower() not in FUNCTION_WORDS | _EMPTY_WORDS
 
 
-def _starts_word(tokenizer: Tokenizer, token: int, text: str) -> bool:
+def starts_word(tokenizer: Tokenizer, token: int, text: str) -> bool:
     """Return whether the token gets a space before it when it is decoded after another."""
     return tokenizer.decode([token, token]).strip() == f"{text} {text}"
 

@@ -76,7 +76,7 @@ class Backbone:
     def student(self) -> Student:
         """Return the network, which is loaded only if a benchmark asks for vectors."""
         device = pick_device()
-        return Student.start(self.model, ["a"], np.ones(1)).place(device, pick_precision("auto", device))
+        return Student.of_body(self.model).place(device, pick_precision("auto", device))
 
     @torch.inference_mode()
     def vectors(self, mentions: Sequence[Mention]) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from linkdesc_assets.corpus.examples import Row, items_of, languages_of, mentions_of, rows_of
 from linkdesc_assets.corpus.samples import SPAN_INDEX, Corpus
-from linkdesc_assets.descriptions.distributions import Targets
+from linkdesc_assets.descriptions.distributions import Targets, has_senses
 from linkdesc_assets.descriptions.words import FUNCTION_WORDS
 from linkdesc_assets.evaluation import measures
 from linkdesc_assets.evaluation.baselines import Backbone, PromptedTeacher, anchor_priors
@@ -29,7 +29,7 @@ _TITLE_WORD = re.compile(r"[^\W\d_]{3,}")
 class LinkTest:
     """It holds the test links, and what is known of them before any model reads them."""
 
-    in_teacher_vocabulary = True  # so its models can also be scored on sentence pairs
+    scores_backbone = True  # whether the untrained backbone is among its baselines
 
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets) -> None:
         self.rows = rows
@@ -51,6 +51,11 @@ class LinkTest:
         span_indices = gallery[SPAN_INDEX].to_pylist()
         self.gallery_items = gallery["item"].to_numpy()
         self.gallery = [row.marked.mentions()[index] for row, index in zip(rows_of(gallery), span_indices, strict=True)]
+
+    @property
+    def in_teacher_vocabulary(self) -> bool:
+        """Return whether the targets are the teacher's tokens, and so compare with its answers and with pairs'."""
+        return not has_senses(self.targets.vocabulary)
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
         """Return a model's figures, and its surest mistakes. Each row is encoded once, with no language hint."""
@@ -79,6 +84,8 @@ class LinkTest:
         yield from self._described(CONSTANT, *constant_scores(descriptions, concepts, len(self.targets.vocabulary)))
         frequent = Counter(word for words in self.title_words for word in sorted(words)).most_common(FIRST_WORDS)
         yield from self.title_figures(CONSTANT, [{word for word, _ in frequent}] * len(concepts))
+        if not self.in_teacher_vocabulary:
+            return
 
         answers = teacher.distributions([self.mentions[row] for row in self.sampled])
         answers = answers[:, self.targets.vocabulary["id"].to_numpy()]

@@ -33,7 +33,7 @@ NOTES = {
     AMBIGUOUS: "For anchors that training links use for two or more concepts.",
     NEAREST: "With no aliases: a sample of links against the concepts in that sample, each the mean of "
     f"{GALLERY_MENTIONS} training mentions. The untrained backbone is at its best layer.",
-    OVERLAP: "The share of their 10 likeliest entries that the answer and the concept's description have in common. "
+    OVERLAP: "The share of the description's likeliest entries, at most 10, that are among the answer's likeliest 10. "
     "It measures agreement with the targets, however good those are. The teacher gets a sample of the links.",
     KL: "The divergence from the concept's description to the answer. Lower is better.",
     JACCARD: "Between the 50 likeliest tokens and the article's PMI description, as summed intersections over summed "

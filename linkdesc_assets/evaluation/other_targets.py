@@ -26,6 +26,7 @@ class PmiTest(LinkTest):
     """This test uses English links to the pages that have a PMI description."""
 
     in_teacher_vocabulary = False
+    scores_backbone = False
 
     def __init__(self, rows: Sequence[Row], training: Corpus, targets: Targets, tokenizer: str) -> None:
         super().__init__(rows, training, targets)

@@ -33,8 +33,9 @@ class Probe:
     first: Mention
     second: Mention
 
-    def passes(self, shared: int) -> bool:
-        """Return whether it is right for the two spans to have `shared` of their top words in common."""
+    def passes(self, shared: int, shown: int = TOP_WORDS) -> bool:
+        """Return whether the two spans may have `shared` words in common, of `shown` in the shorter list."""
+        shared = round(shared * TOP_WORDS / max(shown, 1))
         return shared >= LEAST_SHARED_IF_SAME if self.same else shared <= MOST_SHARED_IF_DIFFERENT
 
 

@@ -86,7 +86,8 @@ def run_probes(describer: Describer, probes: Sequence[Probe]) -> list[dict[str, 
     for probe, *pair in zip(probes, sides[::2], sides[1::2], strict=True):
         shared = sorted(set(pair[0]["words"]) & set(pair[1]["words"]))
         facts = {"name": probe.name, "group": probe.group, "same": probe.same}
-        results.append(facts | {"sides": pair, "shared": shared, "passed": probe.passes(len(shared))})
+        passed = probe.passes(len(shared), min(len(side["words"]) for side in pair))
+        results.append(facts | {"sides": pair, "shared": shared, "passed": passed})
     return results
 
 

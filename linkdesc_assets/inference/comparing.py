@@ -8,9 +8,19 @@ from rapidfuzz import fuzz, process
 
 from linkdesc_assets.inference.aliases import spelling
 
-COMPARE_CONTEXT = 0.4  # the weight of a span's surroundings, beside 1 for the span
-SENSES_CONTEXT = 1.0  # the same weight, for grouping
-SPELLING_SHARE = 0.2  # of a cosine, that an identical spelling explains
+
+class Blend(NamedTuple):
+    """A blend says what counts in comparing and grouping. Its weights stand beside 1 for a span's vector."""
+
+    compare_context: float  # the weight of a span's surroundings
+    senses_context: float  # the same, for grouping
+    spelling_share: float  # of a cosine, that an identical spelling explains
+    sense_cost: float  # in silhouette, that each further sense has to earn
+
+
+TOKEN_BLEND = Blend(compare_context=0.4, senses_context=1.0, spelling_share=0.2, sense_cost=0)
+# A student of senses is trained to tell which word a span is, so its vectors owe more to the spelling.
+SENSE_BLEND = Blend(compare_context=0.5, senses_context=1.0, spelling_share=0.4, sense_cost=0.015)
 
 
 class Meanings(NamedTuple):
@@ -18,29 +28,29 @@ class Meanings(NamedTuple):
 
     vectors: np.ndarray
     spellings: np.ndarray
+    blend: Blend
 
     @classmethod
-    def of(cls, vectors: np.ndarray, anchors: Sequence[str]) -> "Meanings":
+    def of(cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND) -> "Meanings":
         """Return the meanings of spans with these unit vectors and anchors."""
-        return cls(vectors, np.array(list(map(spelling, anchors)), object))
+        return cls(vectors, np.array(list(map(spelling, anchors)), object), blend)
 
     def pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the similarity of each row in `first` to the one beside it in `second`."""
         ratios = process.cpdist(self.spellings[first].tolist(), self.spellings[second].tolist(), scorer=fuzz.ratio)
-        return _discounted((self.vectors[first] * self.vectors[second]).sum(1), ratios)
+        return self._discounted((self.vectors[first] * self.vectors[second]).sum(1), ratios)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """Return the similarity of each of these rows to each other one."""
         spellings = self.spellings[rows].tolist()
-        return _discounted(
+        return self._discounted(
             self.vectors[rows] @ self.vectors[rows].T, process.cdist(spellings, spellings, scorer=fuzz.ratio)
         )
 
+    def _discounted(self, cosines: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+        """Return the cosines less what shared spelling explains, so that one threshold fits homonyms and translations.
 
-def _discounted(cosines: np.ndarray, ratios: np.ndarray) -> np.ndarray:
-    """Return the cosines less what shared spelling explains, so that one threshold fits homonyms and translations.
-
-    `ratios` are the similarities of the spellings, from 0 to 100.
-    """
-    share = SPELLING_SHARE * ratios / 100
-    return ((cosines - share) / (1 - share)).clip(-1, 1)
+        `ratios` are the similarities of the spellings, from 0 to 100.
+        """
+        share = self.blend.spelling_share * ratios / 100
+        return ((cosines - share) / (1 - share)).clip(-1, 1)

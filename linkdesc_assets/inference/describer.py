@@ -10,7 +10,6 @@ import numpy as np
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
 from linkdesc_assets.inference.articles import qid_of
-from linkdesc_assets.inference.comparing import SENSES_CONTEXT
 from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, EncodedSpans, LinkModel, chunks, plain_text
 from linkdesc_assets.inference.loader import Loader, Source
 from linkdesc_assets.inference.results import Article, Comparison, Described, Description, Sense, Word
@@ -103,14 +102,14 @@ class Describer:
                 spans = [(index, span) for index, text in zip(indices, texts, strict=True) for span in text.spans]
                 if not spans:
                     continue
-                encoded = self.link_model.read(texts, [language] * len(texts), contexts=False)
+                encoded = self.link_model.read(texts, [language] * len(texts), self.link_model.describes_in_context)
                 rows = self.link_model.found(texts, encoded) if texts is possible else np.arange(len(spans))
-                for row, (best, article) in zip(rows, self._answers(encoded.take(rows), words), strict=True):
+                for row, (best, kind, article) in zip(rows, self._answers(encoded.take(rows), words), strict=True):
                     index, span = spans[row]
                     start, end = bare[index].to_original(span) if index in bare else span
                     anchor = results[index]["text"][start:end]
                     results[index]["mentions"].append(
-                        Described(start=start, end=end, text=anchor, words=best, article=article)
+                        Described(start=start, end=end, text=anchor, words=best, kind=kind, article=article)
                     )
             yield from results
 
@@ -168,7 +167,7 @@ class Describer:
 
     def group(self, encoded: EncodedSpans, mentions: Sequence[Mention], senses: int | None) -> np.ndarray:
         """Return a sense number for each mention, counted from 0 in the order of first appearance."""
-        points = self.link_model.in_context(encoded, SENSES_CONTEXT)
+        points = self.link_model.in_context(encoded, self.link_model.blend.senses_context)
         meanings = self.link_model.meanings(encoded, mentions)
         return group(points, meanings, self.link_model.calibration.same_threshold, senses)
 
@@ -182,20 +181,21 @@ class Describer:
     def _hint(self, language: str | None) -> str:
         return arguments.language_of(language, self.link_model.calibration.languages)
 
-    def _answers(self, encoded: EncodedSpans, words: int) -> Iterator[tuple[list[Word], Article | None]]:
-        """Yield each span's top words, and its article or None."""
+    def _answers(self, encoded: EncodedSpans, words: int) -> Iterator[tuple[list[Word], str | None, Article | None]]:
+        """Yield each span's top words, its kind, and its article or None."""
         articles = self.link_model.articles
         for start in range(0, len(encoded.states), SPANS_AT_ONCE):
             part = encoded.take(slice(start, start + SPANS_AT_ONCE))
             links = self.link_model.links(part)
-            best = self._words(self.link_model.distributions(part, links), words)
-            for top_words, index, probability, named in zip(
-                best, links.indices, links.probabilities.tolist(), links.named, strict=True
+            distributions = self.link_model.distributions(part, links)
+            best, kinds = self._words(distributions, words), self.link_model.wording.kinds(distributions)
+            for top_words, kind, index, probability, named in zip(
+                best, kinds, links.indices, links.probabilities.tolist(), links.named, strict=True
             ):
                 article = Article(
                     title=articles.titles[index], qid=qid_of(articles.items[index]), score=round(probability, 4)
                 )
-                yield top_words, article if named else None
+                yield top_words, kind, article if named else None
 
     def _words(self, distributions: np.ndarray, count: int) -> list[list[Word]]:
         return [

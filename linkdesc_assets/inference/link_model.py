@@ -9,16 +9,19 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
+from linkdesc_assets.descriptions.distributions import codes
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
-from linkdesc_assets.inference.comparing import COMPARE_CONTEXT, Meanings
+from linkdesc_assets.inference.comparing import SENSE_BLEND, TOKEN_BLEND, Blend, Meanings
 from linkdesc_assets.inference.finding import choose, finder_features, possible_mentions
 from linkdesc_assets.inference.linking import find_candidates, link_logits
-from linkdesc_assets.inference.wording import Wording
+from linkdesc_assets.inference.wording import Wording, likeliest_senses, wording_of
 from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.runtime.chunking import chunked
 from linkdesc_assets.text.spans import Marked, Mention
@@ -27,6 +30,9 @@ Text = TypeVar("Text", bound=Marked | str)
 SPANS_AT_ONCE = 512
 CHARACTERS_AT_ONCE = 60_000
 TEXT_OVERHEAD = 20  # characters that each text adds to a batch, so that a batch of tiny texts is bounded too
+GLOSS_SHARPNESS = 20  # a gloss's cosine with the context, times this, is added to its sense's logit
+GLOSS_WEIGHT = 0.7  # in comparing, of what a span asks of a gloss, beside 1 for its vector
+SYNSET_DIGITS = 8  # that end a sense's token, such as crane.n02012849
 ARTICLE_SHARE = 0.6  # of a span's description, that comes from its article's when the model is sure of the article
 
 
@@ -80,7 +86,7 @@ def read(
 ) -> EncodedSpans:
     """Return the texts' spans, encoded. There must be one or more. Each text has a language, or "".
 
-    Only comparing and grouping need `contexts`, which take the last layer through every token.
+    `contexts` take the last layer through every token.
     """
     texts = [text.visible() for text in texts]
     anchors = [unicodedata.normalize("NFC", text.text[start:end]) for text in texts for start, end in text.spans]
@@ -123,7 +129,7 @@ class LinkModel:
     @cached_property
     def wording(self) -> Wording:
         """Return the mapping from the vocabulary's tokens to the words that are shown."""
-        return Wording(self.vocabulary)
+        return wording_of(self.vocabulary)
 
     def save(self, folder: Path) -> None:
         """Write all but the student, which is saved as its training ends."""
@@ -147,22 +153,62 @@ class LinkModel:
         """Return each span's description: the head's distribution, blended with that of the article it names."""
         links = links or self.links(encoded)
         words = head_words(self.student, encoded.states)
+        if isinstance(heads := self.student.heads, SenseHeads):
+            self._weigh_glosses(heads, words, encoded)
         share = (ARTICLE_SHARE * links.probabilities * links.named)[:, None]
         words *= 1 - share
         known = self.articles.described(links.indices)
         np.add.at(words, (np.arange(len(words))[:, None], known.indices), share * known.probabilities)
         return words
 
+    def _weigh_glosses(self, heads: SenseHeads, distributions: np.ndarray, encoded: EncodedSpans) -> None:
+        """Move each word's probability, in place, toward those of its senses whose glosses are like the context."""
+        probabilities, senses = map(torch.from_numpy, likeliest_senses(distributions))
+        topics = torch.from_numpy(self._surroundings(encoded)).to(self.student.device)
+        cosines = heads.gloss_cosines(topics, senses.to(topics.device)).cpu()
+        moved = probabilities.double() * (GLOSS_SHARPNESS * cosines).exp()
+        entries = self._entries[senses]
+        same_word = (entries[:, :, None] == entries[:, None]).double()
+        totals = same_word @ torch.stack([probabilities.double(), moved], 2)
+        moved *= totals[:, :, 0] / totals[:, :, 1].clamp(min=1e-300)
+        np.put_along_axis(distributions, senses.numpy(), moved.numpy(), 1)
+
+    @cached_property
+    def _entries(self) -> torch.Tensor:
+        """Return a number for each sense, which the senses of one word and part of speech share."""
+        return torch.tensor(codes(pc.utf8_slice_codeunits(self.vocabulary["token"], 0, -SYNSET_DIGITS)))
+
+    @property
+    def describes_in_context(self) -> bool:
+        """Return whether `distributions` needs spans that were read with their contexts."""
+        return isinstance(self.student.heads, SenseHeads)
+
+    @property
+    def blend(self) -> Blend:
+        """Return what counts when this model compares and groups spans."""
+        return SENSE_BLEND if self.describes_in_context else TOKEN_BLEND
+
     def meanings(self, encoded: EncodedSpans, mentions: Sequence[Mention]) -> Meanings:
         """Return the mentions in the form in which they are compared."""
-        return Meanings.of(self.in_context(encoded, COMPARE_CONTEXT), [mention.anchor for mention in mentions])
+        vectors = self.in_context(encoded, self.blend.compare_context)
+        return Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend)
 
     def in_context(self, encoded: EncodedSpans, context_weight: float) -> np.ndarray:
         """Return a unit vector for each span, joined with its surroundings at this weight."""
+        vectors = encoded.vectors
+        if isinstance(heads := self.student.heads, SenseHeads):
+            glosses = heads.gloss_queries(torch.from_numpy(encoded.states).to(self.student.device)).cpu().numpy()
+            vectors = np.hstack([vectors, GLOSS_WEIGHT * glosses]) / (1 + GLOSS_WEIGHT**2) ** 0.5
+        contexts = context_weight * self._surroundings(encoded)
+        return np.hstack([vectors, contexts]) / (1 + context_weight**2) ** 0.5
+
+    def _surroundings(self, encoded: EncodedSpans) -> np.ndarray:
+        """Return a unit vector for each span's context. With senses, it is in the space of their glosses."""
         mean, deviation = self.calibration.context.numpy()
         contexts = (encoded.contexts - mean) / deviation
-        contexts *= context_weight / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)
-        return np.hstack([encoded.vectors, contexts]) / (1 + context_weight**2) ** 0.5
+        if isinstance(heads := self.student.heads, SenseHeads):
+            contexts = contexts @ heads.topics.cpu().numpy()
+        return contexts / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)
 
     def possible(self, texts: Sequence[str]) -> list[Marked]:
         """Return each text with a span for every possible mention."""

@@ -19,12 +19,13 @@ class Article(TypedDict):
 
 
 class Described(TypedDict):
-    """A span has its offsets, its description, and its article if the model names one."""
+    """A span has its offsets, its description, its kind, and its article if the model names one."""
 
     start: int
     end: int
     text: str
     words: list[Word]
+    kind: str | None  # person, organization, place, event, work, time or other. Only a model of senses has one
     article: Article | None
 
 

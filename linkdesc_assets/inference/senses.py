@@ -27,7 +27,7 @@ def group(points: np.ndarray, meanings: Meanings, threshold: float, senses: int 
         centred = _unit(points - points.mean(0))
         sample = np.random.default_rng(0).permutation(len(points))[: max(MOST_CLUSTERED, senses or 0)]
         sample.sort()
-        labels = _spectral(centred[sample], senses)
+        labels = _spectral(centred[sample], senses, meanings.blend.sense_cost)
         if not senses and _least_alike(meanings.matrix(sample), labels) > threshold + ONE_SENSE_MARGIN:
             labels[:] = 0
         if len(sample) < len(points):
@@ -36,7 +36,7 @@ def group(points: np.ndarray, meanings: Meanings, threshold: float, senses: int 
     return firsts.argsort().argsort()[inverse]
 
 
-def _spectral(points: np.ndarray, senses: int | None) -> np.ndarray:
+def _spectral(points: np.ndarray, senses: int | None, sense_cost: float) -> np.ndarray:
     """Return the labels from spectral clustering. With no number of senses, take the one with the best silhouette."""
     cosines = points @ points.T
     affinity = cosines.clip(min=0) ** 2 + 1e-6
@@ -56,7 +56,7 @@ def _spectral(points: np.ndarray, senses: int | None) -> np.ndarray:
     if senses:
         return split(senses)
     tried = map(split, range(2, min(MOST_SENSES, len(points) // 3) + 1))
-    return max(tried, key=lambda labels: _silhouette(1 - cosines, labels))
+    return max(tried, key=lambda labels: _silhouette(1 - cosines, labels) - sense_cost * labels.max())
 
 
 def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:

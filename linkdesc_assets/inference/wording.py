@@ -4,7 +4,13 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from linkdesc_assets.descriptions.distributions import codes, has_senses
 from linkdesc_assets.errors import LinkdescError
+
+SENSES = 48  # of a distribution, that its words come from
+SOFTENING = 0.85  # the power of a sense's probability that is its weight
+FAINTEST = 0.05  # of the first word's score
+OTHER_KIND = 0.4  # "other" is many unrelated kinds in one, so its sum counts for less
 
 
 class Wording:
@@ -24,7 +30,13 @@ class Wording:
         A word's score is p·log(p / background), so that words which fit everything sink.
         """
         probabilities = np.ascontiguousarray((self._merge @ distributions.T).T)
-        scores = probabilities * np.log(probabilities / self._background + 1e-30)
+        return self._best(probabilities * np.log(probabilities / self._background + 1e-30), count)
+
+    def kinds(self, distributions: np.ndarray) -> list[str | None]:
+        """Return each distribution's kind. Tokens have none."""
+        return [None] * len(distributions)
+
+    def _best(self, scores: np.ndarray, count: int) -> list[list[tuple[str, float]]]:
         best = top_indices(scores, count)
         weights = np.take_along_axis(scores, best, 1).clip(min=0).astype(float)
         weights /= weights.sum(1, keepdims=True).clip(min=1e-30)
@@ -32,6 +44,56 @@ class Wording:
             [(self.words[word], weight) for word, weight in zip(*row, strict=True) if weight > 0]
             for row in zip(best.tolist(), weights.round(4).tolist(), strict=True)
         ]
+
+
+class SenseWording(Wording):
+    """Gives a word the sum of its weights in the likeliest senses, so that what is true of several comes first."""
+
+    def __init__(self, vocabulary: pa.Table) -> None:
+        lists = vocabulary["words"].combine_chunks()
+        words = lists.flatten().dictionary_encode()
+        self.words = words.dictionary.to_pylist()
+        weights = vocabulary["weights"].combine_chunks().flatten().to_numpy()
+        self._merge = sparse.csr_array((weights, words.indices.to_numpy(), lists.offsets.to_numpy()))
+        self._shown = np.isin(self.words, vocabulary["word"].drop_null().unique().to_pylist())
+        self._parts_of_speech = codes(vocabulary["pos"])
+        kinds = vocabulary["kind"].combine_chunks().dictionary_encode()
+        self._kinds, self._kind_names = kinds.indices.to_numpy(), kinds.dictionary.to_pylist()
+
+    def top(self, distributions: np.ndarray, count: int) -> list[list[tuple[str, float]]]:
+        """Return each distribution's best words, with weights that sum to 1. Faint ones are left out."""
+        senses, weights = self._likeliest(distributions)
+        offsets = np.arange(len(senses) + 1) * senses.shape[1]
+        chosen = sparse.csr_array((weights.ravel(), senses.ravel(), offsets), distributions.shape)
+        scores = (chosen @ self._merge).toarray() * self._shown
+        return self._best(scores * (scores >= FAINTEST * scores.max(1, keepdims=True)), count)
+
+    def kinds(self, distributions: np.ndarray) -> list[str | None]:
+        """Return each distribution's likeliest kind."""
+        senses, weights = self._likeliest(distributions)
+        totals = [
+            (weights * (self._kinds[senses] == code)).sum(1) * (OTHER_KIND if name == "other" else 1)
+            for code, name in enumerate(self._kind_names)
+        ]
+        return [self._kind_names[code] for code in np.argmax(totals, 0)]
+
+    def _likeliest(self, distributions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the likeliest senses and their weights. Those of the likeliest part of speech gain on the others."""
+        weights, senses = likeliest_senses(distributions)
+        parts = self._parts_of_speech[senses]
+        support = (parts[:, :, None] == parts[:, None]) @ weights[:, :, None]
+        return senses, weights**SOFTENING * support[:, :, 0]
+
+
+def likeliest_senses(distributions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the probabilities and the numbers of the senses that count in each distribution."""
+    senses = top_indices(distributions, SENSES)
+    return np.take_along_axis(distributions, senses, 1), senses
+
+
+def wording_of(vocabulary: pa.Table) -> Wording:
+    """Return the wording of a vocabulary of senses, or of tokens."""
+    return SenseWording(vocabulary) if has_senses(vocabulary) else Wording(vocabulary)
 
 
 def top_indices(scores: np.ndarray, count: int) -> np.ndarray:

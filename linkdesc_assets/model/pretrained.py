@@ -1,6 +1,7 @@
 """Pretrained models: where their files are, which revision they are, and loading them."""
 
 import json
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -80,15 +81,23 @@ def _has_weights(folder: Path) -> bool:
     return all(file.is_file() for file in [folder / "config.json", *weight_files(folder)])
 
 
-def load_masked_lm(model: Pretrained, *, whole_head: bool = False) -> tuple[Any, Any]:
+def load_masked_lm(model: Pretrained, *, whole_head: bool = False, depth: float = 1) -> tuple[Any, Any]:
     """Return the masked language model in fp32, and its tokenizer. A head that is to be trained may start random."""
     transformers = _quiet_transformers()
-    config, tokenizer = _load_config_and_tokenizer(model.folder)
+    config, tokenizer = _load_config_and_tokenizer(model.folder, depth)
     if type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
         raise LinkdescError(f"a {config.model_type} model is no masked language model")
     if config.is_encoder_decoder:
         config.decoder_layers = 0  # only the encoder reads
     return _load_weights(transformers.AutoModelForMaskedLM, model.folder, whole_head, config=config).eval(), tokenizer
+
+
+def load_with_tokenizer(model: Pretrained, depth: float) -> tuple[Any, Any]:
+    """Return the model in fp32, with no head and only the lowest share `depth` of its layers, and its tokenizer."""
+    config, tokenizer = _load_config_and_tokenizer(model.folder, depth)
+    if config.is_encoder_decoder:
+        config.decoder_layers = 0  # only the encoder reads
+    return _load_weights(_quiet_transformers().AutoModel, model.folder, whole_head=True, config=config), tokenizer
 
 
 def load_for_answers(model: Pretrained) -> tuple[Any, Any, Any]:
@@ -105,10 +114,14 @@ def load_body(folder: Path) -> Any:
     return _load_weights(_quiet_transformers().AutoModel, folder, whole_head=True)
 
 
-def _load_config_and_tokenizer(folder: Path) -> tuple[Any, Any]:
+def _load_config_and_tokenizer(folder: Path, depth: float = 1) -> tuple[Any, Any]:
     ModelFiles(folder)  # refuses a folder that is not whole
     transformers = _quiet_transformers()
     config = _load(transformers.AutoConfig, folder)
+    if depth < 1:
+        config.num_hidden_layers = math.ceil(depth * config.num_hidden_layers)
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[: config.num_hidden_layers]
     tokenizer = _load(transformers.AutoTokenizer, folder)
     unused = sum(token_id >= config.vocab_size for token_id in set(tokenizer.all_special_ids))
     check_token_count(folder, len(tokenizer), config.vocab_size, unused)

@@ -8,14 +8,15 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
 from linkdesc_assets.model.encoder.base import Encoder, Request
 from linkdesc_assets.model.encoder.loading import composing, encoder_of, load_encoder, load_tokenizer, save_encoder
 from linkdesc_assets.model.encoder.weights import Weights
-from linkdesc_assets.model.hardware import OomBatchSplitter, send, split
-from linkdesc_assets.model.pretrained import Pretrained, head_parts, load_masked_lm
+from linkdesc_assets.model.hardware import OomBatchSplitter, dtype_of, send, split
+from linkdesc_assets.model.heads import BaseHeads, Heads
+from linkdesc_assets.model.pretrained import Pretrained, head_parts, load_masked_lm, load_with_tokenizer
+from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.tokens import Tokens, TokenSpan
 from linkdesc_assets.text.spans import Marked
 
@@ -30,39 +31,25 @@ class Pooled(NamedTuple):
     context: Tensor
 
 
-class Heads(nn.Module):
-    """Maps pooled states to descriptions and vectors. A `linear` head gives a span the mean of its tokens' logits."""
-
-    def __init__(self, width: int, vocabulary: int, linear: bool) -> None:
-        super().__init__()
-        self.width, self.linear = width, linear
-        if not linear:
-            self.dense, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
-        self.decoder = nn.Linear(width, vocabulary)
-        # A few of an encoder's dimensions dwarf the rest, and would decide every cosine.
-        self.standardize = nn.BatchNorm1d(width, affine=False, momentum=0.05)
-
-    def logits(self, states: Tensor) -> Tensor:
-        """Return each state's logits over the descriptions' vocabulary."""
-        return self.decoder(states if self.linear else self.norm(functional.gelu(self.dense(states))))
-
-    def vectors(self, states: Tensor) -> Tensor:
-        """Return a unit vector for each state."""
-        return functional.normalize(self.standardize(states))
-
-
 class Student:
     """Encodes texts and pools their spans, for its heads to describe."""
 
-    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, heads: Heads, pooling: str) -> None:
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, heads: BaseHeads, pooling: str) -> None:
         self.encoder, self.heads, self.pooling = encoder, heads, pooling
         self.tokens = Tokens(tokenizer, encoder.limit)
         self.splitter = OomBatchSplitter()
 
     @classmethod
-    def start(cls, backbone: Pretrained, tokens: Sequence[str], background: np.ndarray, pooling: str = "mean") -> Self:
+    def start(
+        cls,
+        backbone: Pretrained,
+        tokens: Sequence[str],
+        background: np.ndarray,
+        pooling: str = "mean",
+        depth: float = 1,
+    ) -> Self:
         """Return an untrained student. Its head is the backbone's, cut down to the descriptions' `tokens`."""
-        network, tokenizer = load_masked_lm(backbone)
+        network, tokenizer = load_masked_lm(backbone, depth=depth)
         dense, norm, decoder = head_parts(network)
         width = network.config.hidden_size
         fits = decoder.in_features == width
@@ -81,21 +68,34 @@ class Student:
         return cls(encoder_of(network.base_model), composing(tokenizer), heads, pooling)
 
     @classmethod
+    def of_body(cls, backbone: Pretrained, pooling: str = "mean", depth: float = 1) -> Self:
+        """Return the backbone as a student that describes nothing yet. It needs no masked-language-model head."""
+        body, tokenizer = load_with_tokenizer(backbone, depth)
+        encoder = encoder_of(body)
+        return cls(encoder, composing(tokenizer), BaseHeads(encoder.width), pooling)
+
+    @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str) -> Self:
         """Return the student in a model's folder, ready for inference on the device."""
         file = Weights(folder / "heads.safetensors")
         weights = dict(file)
-        vocabulary, width = weights["decoder.weight"].shape
+        heads: BaseHeads
         with torch.device("meta"):
-            heads = Heads(width, vocabulary, linear="dense.weight" not in weights)
+            if "senses" in weights:
+                width, gloss_channels = weights["topics"].shape
+                senses, channels = weights["senses"].shape
+                heads = SenseHeads(width, senses, channels, gloss_channels)
+            else:
+                vocabulary, width = weights["decoder.weight"].shape
+                heads = Heads(width, vocabulary, linear="dense.weight" not in weights)
         heads.load_state_dict(weights, assign=True)
-        student = cls(load_encoder(folder), load_tokenizer(folder), heads.float(), file.metadata["pooling"])
+        student = cls(load_encoder(folder), load_tokenizer(folder), heads, file.metadata["pooling"])
         return student.place(device, precision)
 
     def place(self, device: torch.device, precision: str) -> Self:
         """Return the student, ready for inference on the device."""
         self.encoder.place(device, precision)
-        self.heads.to(device).requires_grad_(False).eval()
+        self.heads.use(dtype_of(precision)).to(device).requires_grad_(False).eval()
         return self
 
     def save(self, folder: Path) -> None:
@@ -106,7 +106,7 @@ class Student:
     @property
     def device(self) -> torch.device:
         """Return the device that holds the weights."""
-        return self.heads.decoder.weight.device
+        return self.encoder.device
 
     def run_of(self, span: TokenSpan) -> range:
         """Return the positions of the tokens that are pooled for a span."""

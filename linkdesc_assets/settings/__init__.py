@@ -18,7 +18,7 @@ from pydantic import (
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.runtime.cores import cores
-from linkdesc_assets.settings.components import TARGETS
+from linkdesc_assets.settings.components import TARGETS, TargetEntry
 from linkdesc_assets.settings.presets import PRESETS
 from linkdesc_assets.settings.sections import (
     ConceptSettings,
@@ -156,6 +156,7 @@ def parse_settings(values: dict[str, Any], folder: Path) -> Settings:
         values["experiments"] = {
             name: _with_target_defaults(_merge(values["training"], keys)) for name, keys in experiments.items()
         }
+        values["teacher"] = _merge(_teacher_defaults(values), values["teacher"])
     if (profile := os.environ.get("LINKDESC_WANDB_PROFILE")) is not None and values["wandb"]:
         values = _merge(values, {"wandb": {"profile": profile}})
     try:
@@ -168,10 +169,20 @@ def parse_settings(values: dict[str, Any], folder: Path) -> Settings:
 
 
 def _with_target_defaults(experiment: Any) -> Any:
+    return {**kind.defaults, **experiment} if (kind := _target_entry(experiment)) else experiment
+
+
+def _teacher_defaults(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the teacher's keys that the experiments' kinds of target, and any sentence pairs, call for."""
+    has_pairs = isinstance(values["pairs"], dict) and bool(values["pairs"].get("files"))
+    kinds = [*filter(None, map(_target_entry, values["experiments"].values())), *[TARGETS["pairs"]] * has_pairs]
+    return {key: value for kind in kinds for key, value in kind.teacher.items()}
+
+
+def _target_entry(experiment: Any) -> TargetEntry | None:
     if not isinstance(experiment, dict):
-        return experiment
-    kind = TARGETS.get(str(experiment.get("targets", TrainingSettings.model_fields["targets"].default)).lower())
-    return {**kind.defaults, **experiment} if kind else experiment
+        return None
+    return TARGETS.get(str(experiment.get("targets", TrainingSettings.model_fields["targets"].default)).lower())
 
 
 def _merge(base: Any, over: Any) -> Any:

@@ -21,6 +21,7 @@ class TargetEntry(NamedTuple):
     code: str
     asset: str = "article_descriptions"  # holds its concepts' descriptions
     defaults: Mapping[str, Any] = {}  # of an experiment's keys
+    teacher: Mapping[str, Any] = {}  # defaults of the teacher's keys, for a project that has such an experiment
     requires: Mapping[str, str] = {}  # settings that must not be empty, each with what to tell the user
 
 
@@ -35,14 +36,24 @@ LOSSES = {
 }
 
 _TARGETS = "linkdesc_assets.stages.targets"
+XLM_R = "FacebookAI/xlm-roberta-base"
+# Students that learn its tokens share its vocabulary, and aligning sentence pairs needs all languages.
+MULTILINGUAL_TEACHER = {"model": XLM_R, "mentions": 4}
 TARGETS = {
-    "teacher": TargetEntry(f"{_TARGETS}.teacher:TeacherTargets"),
+    "senses": TargetEntry(
+        f"{_TARGETS}.senses:SenseTargets",
+        asset="sense_descriptions",
+        defaults={"backbone": "sentence-transformers/LaBSE", "depth": 0.66, "steps": 800, "batch": 40},
+    ),
+    "teacher": TargetEntry(f"{_TARGETS}.teacher:TeacherTargets", teacher=MULTILINGUAL_TEACHER),
     "pmi": TargetEntry(
         f"{_TARGETS}.pmi:PmiTargets",
         asset="pmi_descriptions",
         defaults={"backbone": "facebook/bart-base", "loss": "bce", "pooling": "tokens"},
     ),
     "pairs": TargetEntry(
-        f"{_TARGETS}.pairs:PairTargets", requires={"pairs.files": "sentence pairs: name their files in [pairs.files]"}
+        f"{_TARGETS}.pairs:PairTargets",
+        teacher=MULTILINGUAL_TEACHER,
+        requires={"pairs.files": "sentence pairs: name their files in [pairs.files]"},
     ),
 }

@@ -9,7 +9,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "mirror": "sample",
         "concepts": {"min_mentions": 2},
         "datasets": {"holdout": 0.12},
-        "teacher": {"mentions": 6, "words": 400, "shard": 256},
+        "teacher": {"mentions": 6, "names": 0, "words": 400, "shard": 256},
+        "descriptions": {"lemmas": 8000},
         "training": {"steps": 200, "batch": 32, "validations": 4},
         "evaluation": {"tolerance": 0.08},
         "qa": {"holdout": 0.2, "batch": 8},
@@ -19,9 +20,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "languages": ["en", "ar", "de", "es", "fr", "it", "ja", "pt", "ru", "zh"],
         "concepts": {"count": 100_000, "min_mentions": 10},
         "datasets": {"holdout": 0.002},
-        "teacher": {"mentions": 32, "words": 1_000_000, "shard": 32_768},
+        "teacher": {"mentions": 32, "names": 500_000, "words": 1_000_000, "shard": 32_768},
         "pairs": {"sentences": 200_000},
-        "descriptions": {"vocabulary": 20_000},
+        "descriptions": {"vocabulary": 20_000, "lemmas": 30_000},
         "training": {
             "steps": 40_000,
             "batch": 256,
@@ -80,7 +81,7 @@ languages = {languages}  # English is always built
 # count = 5000                            # articles that the model can name
 
 # [teacher]
-# mentions = 4                            # English mentions read for each concept
+# mentions = 3                            # English mentions read for each concept
 
 # Each experiment trains one model, and the report compares them. Without any there is one, named "default".
 # [experiments.longer]

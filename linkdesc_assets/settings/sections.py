@@ -23,10 +23,8 @@ from pydantic import (
 )
 
 from linkdesc_assets.settings.benchmarks import BENCHMARKS
-from linkdesc_assets.settings.components import LOSSES, TARGETS
+from linkdesc_assets.settings.components import LOSSES, TARGETS, XLM_R
 from linkdesc_assets.text.spans import MASK
-
-XLM_R = "FacebookAI/xlm-roberta-base"
 
 
 def beside_file(path: Path, info: ValidationInfo) -> Path:
@@ -135,11 +133,12 @@ class DatasetSettings(Table):
 
 
 class TeacherSettings(Table):
-    model: ModelName = XLM_R
+    model: ModelName = "google-bert/bert-base-uncased"
     prompts: Annotated[list[Annotated[str, AfterValidator(_prompt)]], Field(min_length=1)] = [
         "{before}{span} (or<mask>, or any other<mask>){after}"
     ]
-    mentions: Annotated[int, Field(ge=1, le=10_000)] = 4
+    mentions: Annotated[int, Field(ge=1, le=10_000)] = 3
+    names: NonNegativeInt = 6000
     words: NonNegativeInt = 28_000
     window: Annotated[int, Field(ge=10, le=400)] = 90
     top_k: Annotated[int, Field(ge=10, le=1000)] = 100
@@ -151,11 +150,13 @@ class DescriptionSettings(Table):
     temperature: PositiveFloat = 1.0
     tokens: Annotated[int, Field(ge=10)] = 200
     vocabulary: Annotated[int, Field(ge=10)] = 8000
+    lemmas: Annotated[int, Field(ge=1000)] = 16_000
 
 
 class TrainingSettings(Table):
-    targets: Annotated[str, _one_of(TARGETS), LOWER] = "teacher"
+    targets: Annotated[str, _one_of(TARGETS), LOWER] = "senses"
     backbone: ModelName = XLM_R
+    depth: Annotated[float, Field(gt=0, le=1)] = 1
     loss: Annotated[str, _one_of(LOSSES), LOWER] = "kl"
     pooling: Annotated[Literal["mean", "first", "tokens"], LOWER] = "mean"
     temperature: PositiveFloat | None = None

@@ -102,11 +102,19 @@ concepts = Stage(
 train_dataset, valid_dataset, test_dataset = map(_dataset, ("train", "valid", "test"))
 teacher_features = _Teaching(
     teaching.teacher_features,
-    version=lambda settings: [features.VERSION, _movable(settings.teacher, "shard")],
+    version=lambda settings: [
+        features.VERSION,
+        _movable(settings.teacher, "shard"),
+        teaching.unlinked_samples(settings),
+    ],
     precision=_teacher_precision,
 )
 article_descriptions = Stage(
     teaching.article_descriptions, version=lambda settings: [aggregate.VERSION, settings.descriptions]
+)
+sense_descriptions = Stage(
+    teaching.sense_descriptions,
+    version=lambda settings: [teaching.SENSES_VERSION, settings.descriptions, settings.datasets.holdout],
 )
 pmi_descriptions = Stage(
     teaching.pmi_descriptions,
@@ -120,7 +128,7 @@ sentence_pairs = Stage(
     teaching.sentence_pairs,
     version=lambda settings: [
         [teaching.PAIRS_VERSION, settings.pairs.sentences],
-        _movable(settings.teacher, "shard", "mentions", "words", "window"),
+        _movable(settings.teacher, "shard", "mentions", "names", "words", "window"),
     ],
     keys=lambda settings: sorted(settings.pairs.files),
     precision=_teacher_precision,

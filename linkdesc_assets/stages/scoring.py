@@ -52,7 +52,7 @@ def scores(settings: Settings) -> Recipe:
         backbones = {
             model_info(models[name])["settings"]["backbone"]: test
             for name, test in tests.items()
-            if test.in_teacher_vocabulary
+            if test.scores_backbone
         }
         figures, experiments = report.score_experiments(models, tests, pair_test, probes, benchmarks)
         figures += report.score_baselines(dict.fromkeys(tests.values()), backbones, pair_test, probes, teacher)

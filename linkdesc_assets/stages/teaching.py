@@ -8,6 +8,7 @@ from typing import Any, cast
 from linkdesc_assets.corpus import concepts as concept_table
 from linkdesc_assets.descriptions import aggregate, cache, features, pmi
 from linkdesc_assets.descriptions.mentions import write_mentions
+from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.model.pretrained import locate
 from linkdesc_assets.model.pretrained_files import ModelFiles
 from linkdesc_assets.settings import Settings
@@ -19,6 +20,7 @@ from linkdesc_assets.store.hashing import fingerprint, stamps
 MENTIONS = "mentions.parquet"
 SHARDS_A_STEP = 16  # a step loads the teacher once
 PAIRS_VERSION = 1
+SENSES_VERSION = 1
 
 
 class TeacherFeaturesInfo(features.FeatureCounts):
@@ -57,12 +59,20 @@ def _answering(settings: Settings) -> list[Any]:
     ]
 
 
+def unlinked_samples(settings: Settings) -> dict[str, int]:
+    """Return how many plain words and other names the teacher reads: none that no experiment learns from."""
+    return {
+        "words": settings.teacher.words if settings.learning_from("article_descriptions") else 0,
+        "names": settings.teacher.names if settings.learning_from("sense_descriptions") else 0,
+    }
+
+
 def _mentions(settings: Settings) -> Recipe:
     pages = need(settings, "articles", "en")
     titles = need(settings, "title_map", "en")
     concepts = need(settings, "concepts")
     teacher = settings.teacher
-    options: dict[str, Any] = {"per_concept": teacher.mentions, "words": teacher.words, "reach": teacher.window}
+    options: dict[str, Any] = {"per_concept": teacher.mentions, "reach": teacher.window, **unlinked_samples(settings)}
     options["holdout"] = settings.datasets.holdout
 
     def write(out: Path) -> dict[str, Any]:
@@ -115,8 +125,30 @@ def article_descriptions(settings: Settings) -> Recipe:
         info = aggregate.write_descriptions(source.path, out, settings.descriptions)
         return dict(DescriptionsInfo(**info, concepts=concepts))
 
-    inputs = [aggregate.VERSION, source.digest, concepts, settings.descriptions.model_dump()]
+    inputs = [aggregate.VERSION, source.digest, concepts, settings.descriptions.model_dump(exclude={"lemmas"})]
     return Recipe(path_of(settings, "article_descriptions"), inputs, write)
+
+
+def sense_descriptions(settings: Settings) -> Recipe:
+    """Return the recipe of the senses, with those of the concepts and of other names."""
+    source = need(settings, "teacher_features")
+    pages = need(settings, "articles", "en")
+    titles = need(settings, "title_map", "en")
+    concepts = need(settings, "concepts")
+    holdout = settings.datasets.holdout
+
+    def write(out: Path) -> dict[str, Any]:
+        from linkdesc_assets.descriptions.senses.write import write_senses
+
+        if features_info(source)["concepts"] != concepts.digest:
+            raise LinkdescError("the concepts have changed: materialize teacher_features first")
+        sources = source.path, pages.files(PARAGRAPHS), titles.path / TITLES, concepts.path / CONCEPTS
+        counts = write_senses(*sources, out, settings=settings.descriptions, holdout=holdout, workers=settings.workers)
+        return dict(counts)
+
+    options = [settings.descriptions.lemmas, settings.descriptions.temperature, holdout]
+    inputs = [SENSES_VERSION, source.digest, pages.digest, titles.digest, concepts.digest, options]
+    return Recipe(path_of(settings, "sense_descriptions"), inputs, write)
 
 
 def tokenizer_key(backbone: str) -> str:

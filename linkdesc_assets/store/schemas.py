@@ -44,6 +44,18 @@ MENTION_DESCRIPTIONS = pa.schema([*_MENTION, *_DISTRIBUTION])
 VOCABULARY = pa.schema(
     [("id", pa.int32()), ("token", pa.string()), ("word", pa.string()), ("background", pa.float32())]
 )
+SENSE_VOCABULARY = pa.schema(
+    [
+        *VOCABULARY,
+        ("pos", pa.string()),
+        ("kind", pa.string()),
+        ("words", pa.list_(pa.string())),
+        ("weights", pa.list_(pa.float32())),
+    ]
+)
+GLOSSES = pa.schema(_DISTRIBUTION)
+SENSE_EXAMPLES = pa.schema([*_MENTION[1:], ("sense", pa.int32()), ("weight", pa.float32())])
+FORMS = pa.schema([("form", pa.string()), ("as_noun", pa.bool_()), ("rate", pa.float32()), *_DISTRIBUTION])
 
 NOUNS = pa.schema([("split", pa.string()), *_MENTION[1:], *((f"english_{name}", kind) for name, kind in _MENTION[1:])])
 

@@ -1,15 +1,15 @@
 """Training batches: pairs of mentions of an item, beside those of an item that it is easily taken for."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 import torch
 
 from linkdesc_assets.corpus.examples import NO_ITEM, Row, items_of, rows_of
-from linkdesc_assets.descriptions.distributions import Distributions, Targets
+from linkdesc_assets.descriptions.distributions import Distributions, Targets, codes
 from linkdesc_assets.model.encoder.search import Search
 from linkdesc_assets.model.hardware import pick_device
 from linkdesc_assets.text.spans import Marked, Mention
@@ -36,10 +36,13 @@ class Batch:
     items: list[int] = field(default_factory=list)
     targets: list[int] = field(default_factory=list)
     genuine: list[bool] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list)  # of the texts
 
 
 class Batches:
     """A step's batch depends on the seed and the step alone."""
+
+    candidate_groups: Sequence[range] = ()
 
     def __init__(self, pool: Pool, targets: Targets, settings: "TrainingSettings") -> None:
         self.settings = settings
@@ -58,13 +61,13 @@ class Batches:
         self.rows = {
             item: range(first, first + count) for item, first, count in zip(items, firsts, counts, strict=True)
         }
-        self.languages = _codes(table["language"])
+        self.languages = codes(table["language"])
         self.weights = np.cumsum([len(self.rows.get(item, ())) for item in targets.items]).tolist()
         self.neighbours = _neighbours(targets)
 
         self.words = pool.words
         words = pool.words[:]
-        self.sentences = np.append(np.flatnonzero(np.diff(_codes(words["text"]), prepend=-1)), len(words))
+        self.sentences = np.append(np.flatnonzero(np.diff(codes(words["text"]), prepend=-1)), len(words))
         self.distributions = targets.descriptions.then(Distributions.of(words))
 
     def __getitem__(self, step: int) -> Batch:
@@ -115,11 +118,6 @@ class Batches:
         return row, rng.randrange(last - first), [len(self.concepts.items) + word for word in range(first, last)]
 
 
-def _codes(column: pa.ChunkedArray) -> np.ndarray:
-    """Return a number for each value, which equal values share."""
-    return column.dictionary_encode().combine_chunks().indices.to_numpy()
-
-
 def _add(batch: Batch, row: Row, span_index: int, targets: list[int], swap: str | None, rng: random.Random) -> None:
     """Add the text around one span. Another anchor or another case there leaves only the context to go by."""
     start, end = row.spans[span_index]
@@ -142,6 +140,7 @@ def _add(batch: Batch, row: Row, span_index: int, targets: list[int], swap: str 
             batch.targets.append(targets[index])
             batch.genuine.append(index != span_index or swap is None)
     batch.texts.append(Marked(text, spans))
+    batch.languages.append(row.language)
 
 
 def _neighbours(targets: Targets) -> np.ndarray:

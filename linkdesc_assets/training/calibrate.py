@@ -17,6 +17,7 @@ from linkdesc_assets.inference.finding import choose, finder_features
 from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, read
 from linkdesc_assets.inference.linking import CANDIDATES, link_logits
 from linkdesc_assets.inference.scorer import Scorer
+from linkdesc_assets.model.heads import floored
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.text.spans import Marked
 from linkdesc_assets.training.encoded_rows import EncodedRows, read_rows
@@ -39,7 +40,7 @@ def calibrate(
     calibration = Calibration(
         linker=_fit_linker(student, articles, rows, encoded.links, right),
         finder=Scorer(1, 0),
-        context=torch.stack([contexts.mean(0), contexts.std(0, correction=0).clamp(min=1e-6)]),
+        context=torch.stack([contexts.mean(0), floored(contexts.std(0, correction=0))]),
         languages=sorted({row.language for row in rows}),
     )
     link_model = LinkModel(student, articles, calibration, vocabulary)

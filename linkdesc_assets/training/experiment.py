@@ -4,15 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import torch
 
 from linkdesc_assets.corpus.examples import items_of, mentions_of
-from linkdesc_assets.descriptions.distributions import Targets
+from linkdesc_assets.descriptions.distributions import Distributions, Targets, has_senses
 from linkdesc_assets.inference.describer import Describer
+from linkdesc_assets.inference.link_model import chunks
 from linkdesc_assets.inference.wording import without_generic
-from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.hardware import dtype_of, pick_device, pick_precision
 from linkdesc_assets.model.pretrained import Pretrained
+from linkdesc_assets.model.sense_heads import SenseHeads, framed
 from linkdesc_assets.model.student import Student
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.settings.sections import TrainingSettings
 from linkdesc_assets.store.artifacts import Artifact
 from linkdesc_assets.text.spans import Mention
@@ -44,12 +49,32 @@ class Experiment:
         targets = Targets.load(self.inputs.descriptions)
         source = self.inputs.batches(self.inputs, targets, settings)
         torch.manual_seed(settings.seed)
-        # To `bce` a logit is the odds of being among a description's tokens. A softmax is the same at any scale.
-        prior = targets.background * source.distributions.indices.shape[1]
-        student = Student.start(self.backbone, targets.vocabulary["token"].to_pylist(), prior, settings.pooling)
         precision = pick_precision(settings.precision, rank.device, training=True)
+        if has_senses(targets.vocabulary):
+            student = self._sense_student(targets, rank.device, precision)
+        else:
+            # To `bce` a logit is the odds of being among a description's tokens. A softmax is the same at any scale.
+            prior = targets.background * source.distributions.indices.shape[1]
+            tokens = targets.vocabulary["token"].to_pylist()
+            student = Student.start(self.backbone, tokens, prior, settings.pooling, settings.depth)
         second = SecondHead(self.backbone, precision) if settings.alpha else None
         return DescriptionObjective(student, second, source, settings).learner(rank, precision)
+
+    def _sense_student(self, targets: Targets, device: torch.device, precision: str) -> Student:
+        """Return a student whose senses' vectors are made of the untrained backbone's reading of their words."""
+        settings, vocabulary = self.settings, targets.vocabulary
+        words = list(zip(pc.utf8_lower(vocabulary["word"]).to_pylist(), vocabulary["pos"].to_pylist(), strict=True))
+        rows = {word: row for row, word in enumerate(dict.fromkeys(words))}
+        reader = Student.of_body(self.backbone, settings.pooling, settings.depth).place(device, precision)
+        texts = progress([framed(*word) for word in rows], desc="word vectors", unit=" words")
+        with torch.no_grad():
+            states = torch.cat([reader(chunk).span.cpu() for chunk in chunks(texts)])
+        del reader  # its weights are packed, and cannot learn
+        glosses = Distributions.of(pq.read_table(self.inputs.descriptions / "glosses.parquet")).matrix(len(words))
+        heads = SenseHeads.start(states, [rows[word] for word in words], glosses, targets.background)
+        student = Student.of_body(self.backbone, settings.pooling, settings.depth)
+        student.heads = heads.use(dtype_of(precision))
+        return student
 
     def write_student(
         self, out: Path, checkpoint: Path, ranks: int, track: Callable[[], Tracker]

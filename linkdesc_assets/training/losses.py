@@ -65,6 +65,12 @@ def bce(logits: Tensor, target: Target) -> Tensor:
     return functional.softplus(logits).sum(1) - _on_target(logits, target).sum(1)
 
 
+def any_candidate(logits: Tensor, target: Target) -> Tensor:
+    """Return minus the log of the weighted probability of all the target's tokens: any of them may be the right one."""
+    weights = target.mean / target.mean.amax(1, keepdim=True)
+    return logits.logsumexp(1) - (logits.gather(1, target.indices) + weights.log()).logsumexp(1)
+
+
 def _on_target(values: Tensor, target: Target) -> Tensor:
     return values.gather(1, target.indices) * (target.mean > 0)
 

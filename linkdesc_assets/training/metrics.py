@@ -24,11 +24,17 @@ def description_scores(
         indices = targets.indices[target_rows[rows]]
         target = targets.probabilities[target_rows[rows]]
         top = top_indices(predicted, TOP)
-        shared = (top[:, :, None] == indices[:, None, :TOP]).any(2).sum(1)
+        shared = (top[:, :, None] == indices[:, None, :TOP]).any(1)
         kl = xlogy(target, target) - xlogy(target, np.take_along_axis(predicted, indices, 1).clip(min=1e-9))
-        parts.append((shared / TOP, kl.sum(1), top))
+        parts.append(((shared * _top_shares(target)).sum(1), kl.sum(1), top))
     overlap, divergence, tops = map(np.concatenate, zip(*parts, strict=True))
     return overlap, divergence, tops
+
+
+def _top_shares(probabilities: np.ndarray) -> np.ndarray:
+    """Return what each of a description's first ten entries counts for: a tenth, or more where it has fewer."""
+    present = probabilities[:, :TOP] > 0
+    return present / present.sum(1, keepdims=True).clip(min=1)
 
 
 def constant_scores(targets: Distributions, target_rows: np.ndarray, vocabulary: int) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +45,9 @@ def constant_scores(targets: Distributions, target_rows: np.ndarray, vocabulary:
             lambda rows: np.tile(answer / answer.sum(), (len(target_rows[rows]), 1)), targets, target_rows
         )
 
-    in_top = np.bincount(targets.indices[target_rows, :TOP].ravel(), minlength=vocabulary)
+    in_top = np.bincount(
+        targets.indices[target_rows, :TOP].ravel(), _top_shares(targets.probabilities[target_rows]).ravel(), vocabulary
+    )
     mean = np.bincount(targets.indices[target_rows].ravel(), targets.probabilities[target_rows].ravel(), vocabulary)
     return scores(in_top)[0], scores(mean)[1]
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from linkdesc_assets.descriptions.distributions import Distributions
 from linkdesc_assets.model.encoder.base import Request
 from linkdesc_assets.model.hardware import send
+from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.training import contrast, losses
 from linkdesc_assets.training.batches import Batch
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 SECOND_HEAD_TEMPERATURE = 2
 HEAD_RATE, LINEAR_HEAD_RATE = 8, 32  # times the encoder's: a head has far more to learn, and a linear one no norm
+QUERY_RATE = 4  # of a head that starts out knowing the words
+CANDIDATE_WEIGHT = 0.67
 BASE_RATE, BASE_SIZE = 1e-4, 768 * 12
 DECAY_SHARE = 0.5  # of the steps, at the end, over which the rate falls to 0
 GRACE = 100  # steps in which a new head may still give every span the same answer
@@ -34,6 +37,7 @@ class Source(Protocol):
 
     distributions: Distributions
     concept_count: int
+    candidate_groups: Sequence[range]  # the last rows, if they list candidates. Each group has a loss of its own
     held_out: Batch
 
     def __getitem__(self, step: int) -> Batch: ...
@@ -79,6 +83,8 @@ class DescriptionObjective(Objective):
         self.settings = settings
         self.student = student
         self.head_rate = LINEAR_HEAD_RATE if student.heads.linear else HEAD_RATE
+        if isinstance(student.heads, SenseHeads):
+            self.head_rate = QUERY_RATE
         self.memory = contrast.Memory(source.concept_count, student.heads.width)
         temperature = settings.temperature or (SECOND_HEAD_TEMPERATURE if second else 1)
         self.loss = losses.weighted_loss(settings.loss, temperature)
@@ -129,8 +135,14 @@ class DescriptionObjective(Objective):
         deviation = mean * 0 if known.deviations is None else self._tensor(known.deviations[plan.targets])
         target = losses.Target(self._tensor(known.indices[plan.targets]).long(), mean, deviation)
         logits = self.heads.logits(self._rows(states, plan.described))
-        loss = self.loss(logits, target) / max(len(logits), 1)
-        terms = {"kl": losses.kl(logits.detach(), target).sum() / max(len(logits), 1)}
+        groups = self.source.candidate_groups
+        described = self._part(logits, target, plan.targets < groups[0].start) if groups else (logits, target)
+        count = max(len(described[0]), 1)
+        loss = self.loss(*described) / count
+        terms = {"kl": losses.kl(described[0].detach(), described[1]).sum() / count}
+        for group in groups:
+            if (wanted := (group.start <= plan.targets) & (plan.targets < group.stop)).any():
+                loss = loss + CANDIDATE_WEIGHT * losses.any_candidate(*self._part(logits, target, wanted)).mean()
         if self.second:
             terms["mlm"] = self.second(self._rows(states, plan.hidden), self._tensor(plan.tokens))
             loss = alpha * terms["mlm"] + (1 - alpha) * loss
@@ -165,6 +177,10 @@ class DescriptionObjective(Objective):
         if len(alike) < 2 or min(alike) <= MOST_ALIKE:
             return ""
         return f"it had collapsed by step {history[-1]['step']:,}, and gave {alike[-1]:.0%} of spans the same answer"
+
+    def _part(self, logits: Tensor, target: losses.Target, wanted: np.ndarray) -> tuple[Tensor, losses.Target]:
+        rows = np.flatnonzero(wanted)
+        return self._rows(logits, rows), losses.Target(*(self._rows(column, rows) for column in target))
 
     def _of_concepts(self, batch: Batch, vectors: Tensor, wanted: np.ndarray | bool) -> tuple[Tensor, Tensor]:
         targets = np.array(batch.targets)

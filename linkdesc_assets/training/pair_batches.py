@@ -1,6 +1,7 @@
 """Training batches of translated sentences, whose nouns learn what the teacher said of the English ones."""
 
 import random
+from collections.abc import Sequence
 from itertools import groupby
 
 import xxhash
@@ -21,6 +22,8 @@ class PairBatches:
     """A step's batch depends on the seed and the step alone. To the contrastive loss, an English noun is an item."""
 
     concept_count = 0
+
+    candidate_groups: Sequence[range] = ()
 
     def __init__(self, nouns: Dataset, settings: TrainingSettings) -> None:
         self.settings = settings

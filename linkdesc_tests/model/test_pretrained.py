@@ -215,3 +215,17 @@ def test_a_download_that_was_cut_is_completed_and_then_the_hub_is_left_alone(hub
     check(tmp_path, "a/b")
     assert (locate("a/b"), hub.requests) == (model, [])
     assert load_masked_lm(model)[0].config.hidden_size == 48
+
+
+def test_a_student_keeps_only_the_lowest_layers(tiny_model, tmp_path):
+    import torch
+
+    from linkdesc_assets.model.encoder.loading import load_encoder
+    from linkdesc_assets.model.student import Student
+    from linkdesc_assets.text.spans import Marked
+
+    texts = [Marked("The crane flew.", [(4, 9)])]
+    whole, half = (Student.of_body(locate(str(tiny_model)), depth=depth) for depth in (1, 0.5))
+    assert torch.allclose(half(texts).span, whole(texts, layers=[1]).span)
+    half.save(tmp_path)
+    assert len(load_encoder(tmp_path).layers) == 1

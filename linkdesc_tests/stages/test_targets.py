@@ -51,7 +51,7 @@ def test_a_registered_loss_and_kind_of_target_train(tmp_path, tiny_model, monkey
 
 
 @pytest.mark.parametrize(
-    ("key", "names"), [("targets", "'teacher', 'pmi' or 'pairs'"), ("loss", "'kl', 'distance', .* or 'bce'")]
+    ("key", "names"), [("targets", "'senses', 'teacher', 'pmi' or 'pairs'"), ("loss", "'kl', 'distance', .* or 'bce'")]
 )
 def test_an_unknown_name_is_refused_with_the_known_ones(tmp_path, key, names):
     with pytest.raises(LinkdescError, match=f"^experiments.x.{key}: Input should be {names}$"):

@@ -30,6 +30,8 @@ _PARTS = {
     "output_norm": ["output.LayerNorm"],
 }
 _TABLES = ("word", "position", "token_type")
+_WORD_TABLE = "embeddings.word_embeddings.weight"
+_LARGEST_FP32_TABLE = 2**28  # weights. A larger one, such as LaBSE's, would be most of a loaded model's memory
 _MASK_ALIGNMENT = 8  # the GPU's kernel needs each row of the mask to start at a multiple of this
 # The random input that int8 is calibrated on: sequences × tokens, from the start of the vocabulary.
 _SAMPLE_SHAPE = (8, 32)
@@ -150,6 +152,8 @@ class Bert(Encoder):
         folder.mkdir(parents=True, exist_ok=True)
         dtype = self.norm.weight.dtype
         copies = {name: weight.detach().to("cpu", dtype, copy=True) for name, weight in weights.items()}
+        if self.word.numel() > _LARGEST_FP32_TABLE:
+            copies[_WORD_TABLE] = copies[_WORD_TABLE].bfloat16()
         save_file(copies, folder / "model.safetensors", {"format": "pt"})
         config = {**self.config, "architectures": None, "dtype": str(dtype).removeprefix("torch.")}
         (folder / "config.json").write_text(json.dumps(config, indent=1), "utf-8")

@@ -1,0 +1,1 @@
+"""The default targets: WordNet senses, each of which stands for a few true words and a kind."""
