@@ -64,7 +64,7 @@ def test_the_teacher_reads_other_names_and_no_plain_words(senses):
     ("text", "word", "kind"),
     [
         ("They bought some [[gold]] there.", "Gold", "other"),
-        ("She asked the [[man]] about it.", "Man", "person"),
+        ("She asked the [[composer]] about it.", "Composer", "person"),
         ("Ils vont en [[France]] demain.", "Country", "place"),
     ],
 )
@@ -92,16 +92,16 @@ def test_the_context_moves_probability_only_between_the_senses_of_a_word(model):
 
 
 def test_the_kind_is_printed(model, capsys):
-    print_descriptions([model.describe("She asked the [[man]] about it.", words=1)], as_json=False)
-    assert capsys.readouterr().out.split()[:3] == ["man", "person", "Man"]
+    print_descriptions([model.describe("She asked the [[composer]] about it.", words=1)], as_json=False)
+    assert capsys.readouterr().out.split()[:3] == ["composer", "person", "Composer"]
 
 
 def test_an_added_concept_is_described_by_senses(model):
     articles = with_concepts(
-        model.link_model, [AddedConcept(title="Zqxwvk", sentences=["She asked the [[man]] about it."])]
+        model.link_model, [AddedConcept(title="Zqxwvk", sentences=["She asked the [[composer]] about it."])]
     )
     description = articles.described(np.array([articles.titles.index("Zqxwvk")]))
-    assert model.link_model.vocabulary["word"][description.indices[0, 0]].as_py() == "Man"
+    assert model.link_model.vocabulary["word"][description.indices[0, 0]].as_py() == "Composer"
 
 
 def test_batches_label_words_and_phrases_with_their_heads_senses(senses, tmp_path):
