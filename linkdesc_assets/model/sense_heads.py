@@ -41,7 +41,9 @@ class SenseHeads(BaseHeads):
         super().__init__(width)
         self.query = nn.Linear(width, channels)
         self.log_scale = nn.Parameter(torch.zeros(1))
-        self.register_buffer("senses", torch.empty(senses, channels))
+        self.register_buffer(
+            "senses", torch.empty(senses, channels), persistent=False
+        )  # too large for every checkpoint
         self.register_buffer("log_priors", torch.empty(senses))
         self.register_buffer("topics", torch.empty(width, gloss_channels))
 

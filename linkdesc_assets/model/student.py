@@ -83,8 +83,9 @@ class Student:
         with torch.device("meta"):
             if "senses" in weights:
                 width, gloss_channels = weights["topics"].shape
-                senses, channels = weights["senses"].shape
-                heads = SenseHeads(width, senses, channels, gloss_channels)
+                senses = weights.pop("senses")
+                heads = SenseHeads(width, len(senses), senses.shape[1], gloss_channels)
+                heads.senses = senses
             else:
                 vocabulary, width = weights["decoder.weight"].shape
                 heads = Heads(width, vocabulary, linear="dense.weight" not in weights)
@@ -101,7 +102,8 @@ class Student:
     def save(self, folder: Path) -> None:
         """Write the encoder, the tokenizer and the heads into a model's folder."""
         save_encoder(self.encoder, self.tokens.tokenizer, folder)
-        save_file(self.heads.state_dict(), folder / "heads.safetensors", {"pooling": self.pooling})
+        weights = self.heads.state_dict() | dict(self.heads.named_buffers())
+        save_file(weights, folder / "heads.safetensors", {"pooling": self.pooling})
 
     @property
     def device(self) -> torch.device:

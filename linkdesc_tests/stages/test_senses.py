@@ -25,6 +25,7 @@ def senses(tmp_path_factory, tiny_model):
         project = Project(folder)
         project.config.write_text(SETTINGS.format(model=tiny_model).replace('targets = "teacher"\n', ""))
         project.edit("top_k", "names = 5\ntop_k")
+        project.edit('frozen = 0\nprecision = "fp32"', 'frozen = 0\nprecision = "bf16"')
         project.add("[descriptions]\nlemmas = 1500")
         project.make()
 
@@ -65,7 +66,7 @@ def test_the_teacher_reads_other_names_and_no_plain_words(senses):
     [
         ("They bought some [[gold]] there.", "Gold", "other"),
         ("She asked the [[composer]] about it.", "Composer", "person"),
-        ("Ils vont en [[France]] demain.", "Country", "place"),
+        ("Ils vont en [[Espagne]] demain.", "Country", "place"),
     ],
 )
 def test_a_span_gets_its_meaning_and_its_kind(model, text, word, kind):
