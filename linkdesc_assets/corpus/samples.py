@@ -9,7 +9,6 @@ import pyarrow as pa
 from linkdesc_assets.corpus.examples import Row, rows_of
 from linkdesc_assets.store.sql import database, scan
 
-SPAN_INDEX = "place"  # the column that says which of a row's spans it was chosen for
 MENTIONS_OF_OTHERS = 10
 
 # A row is known by its position, so that sorting and joining never carry its text.
@@ -70,7 +69,7 @@ class Corpus:
     def mentions(self, per_concept: int, also: Sequence[int] | np.ndarray = ()) -> pa.Table:
         """Return rows for each concept, and a few for each item in `also`, varied in language and anchor.
 
-        The span that a row was chosen for has its index in the column `SPAN_INDEX`.
+        The span that a row was chosen for has its index in the column `span_index`.
         """
         return self.query(
             f"""
@@ -90,7 +89,7 @@ class Corpus:
                 QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link)
                     <= if(concept, {per_concept}, {MENTIONS_OF_OTHERS})
             )
-            SELECT item, span_index AS {SPAN_INDEX}, text, spans, language, page
+            SELECT item, span_index, text, spans, language, page
             FROM chosen JOIN numbered USING (id) ORDER BY item, id, span_index
         """,
             also_wanted=pa.table({"item": pa.array(also, pa.int64())}),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linkdesc_assets.corpus.examples import Row, items_of, languages_of, mentions_of, rows_of
-from linkdesc_assets.corpus.samples import SPAN_INDEX, Corpus
+from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.distributions import Targets, has_senses
 from linkdesc_assets.descriptions.words import FUNCTION_WORDS
 from linkdesc_assets.evaluation import measures
@@ -48,7 +48,7 @@ class LinkTest:
         self.sampled = np.concatenate([links[:SAMPLED_A_LANGUAGE] for links in by_language])
         gallery = training.mentions(measures.GALLERY_MENTIONS)
         gallery = gallery.filter(np.isin(gallery["item"].to_numpy(), self.items[self.sampled]))
-        span_indices = gallery[SPAN_INDEX].to_pylist()
+        span_indices = gallery["span_index"].to_pylist()
         self.gallery_items = gallery["item"].to_numpy()
         self.gallery = [row.marked.mentions()[index] for row, index in zip(rows_of(gallery), span_indices, strict=True)]
 

@@ -140,7 +140,8 @@ def _unused(settings: Settings) -> Doomed:
         _BY_LANGUAGE, settings.languages
     )
     wanted["tracked"] = [*settings.experiments, *_members(settings)]
-    for asset in () if settings.qa else ("qa_examples", "qa_report"):
+    unwanted = [] if settings.qa else ["qa_examples", "qa_report"]
+    for asset in unwanted + ["sense_descriptions"] * (not settings.learning_from("sense_descriptions")):
         yield from _artifact(path_of(settings, asset))
     for asset in _KEYED:
         for link in path_of(settings, asset).glob("[!.]*"):

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from linkdesc_assets.corpus.samples import SPAN_INDEX
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.settings.sections import TrainingSettings
 from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS
-from linkdesc_assets.training.inputs import Inputs
 
 if TYPE_CHECKING:
     from datasets import Dataset
+
+    from linkdesc_assets.settings.sections import TrainingSettings
+    from linkdesc_assets.training.inputs import Inputs
 
 VERSION = 1
 HELD_OUT_ROWS = 400  # that pick the checkpoint
@@ -42,7 +42,7 @@ class Pool(NamedTuple):
         return cls(*(open_table(folder, name) for name in cls._fields))
 
 
-def link_tables(inputs: Inputs, settings: TrainingSettings) -> dict[str, pa.Table]:
+def link_tables(inputs: "Inputs", settings: "TrainingSettings") -> dict[str, pa.Table]:
     """Return the tables of a `Pool` that has no unlinked words."""
     held_out = inputs.validation.sample_table(-(-HELD_OUT_ROWS // len(inputs.titles)), concepts_only=True)
     if not len(held_out):
@@ -53,7 +53,7 @@ def link_tables(inputs: Inputs, settings: TrainingSettings) -> dict[str, pa.Tabl
     per_concept = min(max(MENTIONS_PER_DRAW * settings.steps * settings.batch // concepts, MIN_MENTIONS), MAX_MENTIONS)
     mentions = inputs.training.mentions(per_concept, np.union1d(item_pairs(homonyms), item_pairs(companions)))
     return {
-        "mentions": mentions.rename_columns({SPAN_INDEX: "span_index"}),
+        "mentions": mentions,
         "homonyms": homonyms,
         "companions": companions,
         "words": MENTION_DESCRIPTIONS.empty_table(),
