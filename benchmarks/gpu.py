@@ -9,7 +9,6 @@ words of the sample wiki in random order. With no GPU it runs on the CPU, where 
 import argparse
 import random
 import re
-import runpy
 import tempfile
 import time
 import warnings
@@ -29,7 +28,6 @@ import torch
 import transformers
 from datasets import Dataset
 
-import linkdesc_assets
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.descriptions.teacher import Teacher
@@ -37,6 +35,7 @@ from linkdesc_assets.model.hardware import pick_device
 from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.runtime.cores import cores
+from linkdesc_assets.settings.presets import PRESETS
 from linkdesc_assets.store.schemas import MENTION_DESCRIPTIONS, MENTIONS
 from linkdesc_assets.text.spans import Mention
 from linkdesc_assets.training.batches import Batches
@@ -47,8 +46,6 @@ from linkdesc_assets.training.trainer.loop import plans, train
 from linkdesc_assets.training.trainer.ranks import Rank
 
 PROMPT = "{before}{span} (or<mask>, or any other<mask>){after}"
-# Importing the settings package would need pydantic, which a GPU machine may lack.
-PRESETS = runpy.run_path(f"{linkdesc_assets.__path__[0]}/settings/presets.py")["PRESETS"]
 FULL, CPU, DEVICE = PRESETS["full"], torch.device("cpu"), pick_device()
 SHARES = {"contrastive": 1, "swap": 0.15, "homonyms": 0.2, "others": 0.25, "words": 0}
 RECIPE = FULL["training"] | SHARES | {"loss": "kl", "pooling": "mean", "temperature": None, "alpha": 0, "seed": 0}

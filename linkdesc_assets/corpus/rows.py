@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from linkdesc_assets.runtime.cores import end_with_parent
 from linkdesc_assets.runtime.progress import progress
-from linkdesc_assets.settings import DatasetSettings
+from linkdesc_assets.settings.sections import DatasetSettings
 from linkdesc_assets.store.schemas import ROWS
 from linkdesc_assets.store.sql import database, scan
 from linkdesc_assets.text.windows import cut
