@@ -28,6 +28,7 @@ import torch
 import transformers
 from datasets import Dataset
 
+import linkdesc_assets
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.descriptions.teacher import Teacher
