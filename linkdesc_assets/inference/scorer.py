@@ -10,6 +10,8 @@ from torch import Tensor, nn
 STEPS = 1500
 BATCH_SIZE = 256
 LEARNING_RATE = 0.01
+# The cost of a squared weight, in the loss of one row. It keeps a few rows from being learned by heart.
+PRIOR, HIDDEN_PRIOR = 0.5, 100
 
 
 class Scorer(nn.Module):
@@ -58,7 +60,8 @@ class Scorer(nn.Module):
         with torch.enable_grad():
             for rows in np.random.default_rng(0).integers(len(features), size=(STEPS, BATCH_SIZE)):
                 optimizer.zero_grad()
-                loss(scorer(features[rows]), rows).backward()
+                prior = scorer.linear.square().sum() + HIDDEN_PRIOR * scorer.outer.square().sum()
+                (loss(scorer(features[rows]), rows) + PRIOR * prior / len(features)).backward()
                 optimizer.step()
                 schedule.step()
         return scorer.requires_grad_(False)

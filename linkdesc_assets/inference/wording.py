@@ -9,6 +9,7 @@ from linkdesc_assets.errors import LinkdescError
 
 SENSES = 48  # of a distribution, that its words come from
 SOFTENING = 0.85  # the power of a sense's probability that is its weight
+LEAST_SUPPORT = 0.7  # the weight of the senses that hold a word, beside the likeliest one's. With less it is a rival
 FAINTEST = 0.05  # of the first word's score
 OTHER_KIND = 0.4  # "other" is many unrelated kinds in one, so its sum counts for less
 
@@ -54,7 +55,8 @@ class SenseWording(Wording):
         words = lists.flatten().dictionary_encode()
         self.words = words.dictionary.to_pylist()
         weights = vocabulary["weights"].combine_chunks().flatten().to_numpy()
-        self._merge = sparse.csr_array((weights, words.indices.to_numpy(), lists.offsets.to_numpy()))
+        self._merge = sparse.csr_array((weights, words.indices.to_numpy(), lists.offsets.to_numpy()), copy=True)
+        self._holds = (self._merge > 0).astype(np.float32)
         self._shown = np.isin(self.words, vocabulary["word"].drop_null().unique().to_pylist())
         self._parts_of_speech = codes(vocabulary["pos"])
         kinds = vocabulary["kind"].combine_chunks().dictionary_encode()
@@ -65,7 +67,9 @@ class SenseWording(Wording):
         senses, weights = self._likeliest(distributions)
         offsets = np.arange(len(senses) + 1) * senses.shape[1]
         chosen = sparse.csr_array((weights.ravel(), senses.ravel(), offsets), distributions.shape)
-        scores = (chosen @ self._merge).toarray() * self._shown
+        support = (chosen @ self._holds).toarray()
+        is_likely = support >= LEAST_SUPPORT * weights.max(1, keepdims=True)
+        scores = (chosen @ self._merge).toarray() * (is_likely & self._shown)
         return self._best(scores * (scores >= FAINTEST * scores.max(1, keepdims=True)), count)
 
     def kinds(self, distributions: np.ndarray) -> list[str | None]:
