@@ -33,7 +33,7 @@ TEXT_OVERHEAD = 20  # characters that each text adds to a batch, so that a batch
 GLOSS_SHARPNESS = 20  # a gloss's cosine with the context, times this, is added to its sense's logit
 GLOSS_WEIGHT = 0.7  # in comparing, of what a span asks of a gloss, beside 1 for its vector
 SYNSET_DIGITS = 8  # that end a sense's token, such as crane.n02012849
-ARTICLE_SHARE = 0.6  # of a span's description, that comes from its article's when the model is sure of the article
+ARTICLE_SHARE = 0.6  # of a description in tokens, that comes from its article's when the model is sure of the article
 
 
 class EncodedSpans(NamedTuple):
@@ -153,9 +153,11 @@ class LinkModel:
         """Return each span's description: the head's distribution, blended with that of the article it names."""
         links = links or self.links(encoded)
         words = head_words(self.student, encoded.states)
+        share = (links.probabilities * links.named)[:, None]
         if isinstance(heads := self.student.heads, SenseHeads):
             self._weigh_glosses(heads, words, encoded)
-        share = (ARTICLE_SHARE * links.probabilities * links.named)[:, None]
+        else:
+            share *= ARTICLE_SHARE
         words *= 1 - share
         known = self.articles.described(links.indices)
         np.add.at(words, (np.arange(len(words))[:, None], known.indices), share * known.probabilities)

@@ -9,7 +9,9 @@ from linkdesc_assets.errors import LinkdescError
 
 SENSES = 48  # of a distribution, that its words come from
 SOFTENING = 0.85  # the power of a sense's probability that is its weight
-LEAST_SUPPORT = 0.7  # the weight of the senses that hold a word, beside the likeliest one's. With less it is a rival
+# The weight of the senses that hold a word, beside the likeliest sense's, for it to be shown. A noun's runners-up are
+# mostly rivals (violin, guitar), and those of a verb or an adjective mostly synonyms.
+NOUN_SUPPORT, OTHER_SUPPORT = 0.7, 0.3
 FAINTEST = 0.05  # of the first word's score
 OTHER_KIND = 0.4  # "other" is many unrelated kinds in one, so its sum counts for less
 
@@ -59,6 +61,7 @@ class SenseWording(Wording):
         self._holds = (self._merge > 0).astype(np.float32)
         self._shown = np.isin(self.words, vocabulary["word"].drop_null().unique().to_pylist())
         self._parts_of_speech = codes(vocabulary["pos"])
+        self._is_noun = np.equal(vocabulary["pos"].to_numpy(), "n")
         kinds = vocabulary["kind"].combine_chunks().dictionary_encode()
         self._kinds, self._kind_names = kinds.indices.to_numpy(), kinds.dictionary.to_pylist()
 
@@ -68,7 +71,9 @@ class SenseWording(Wording):
         offsets = np.arange(len(senses) + 1) * senses.shape[1]
         chosen = sparse.csr_array((weights.ravel(), senses.ravel(), offsets), distributions.shape)
         support = (chosen @ self._holds).toarray()
-        is_likely = support >= LEAST_SUPPORT * weights.max(1, keepdims=True)
+        leaders = np.take_along_axis(senses, weights.argmax(1, keepdims=True), 1)
+        least = np.where(self._is_noun[leaders], NOUN_SUPPORT, OTHER_SUPPORT) * weights.max(1, keepdims=True)
+        is_likely = support >= least
         scores = (chosen @ self._merge).toarray() * (is_likely & self._shown)
         return self._best(scores * (scores >= FAINTEST * scores.max(1, keepdims=True)), count)
 
