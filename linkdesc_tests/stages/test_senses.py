@@ -49,7 +49,7 @@ def test_the_targets_choose_the_teacher_and_the_student(tmp_path):
         return settings.teacher.model, settings.teacher.mentions, training.targets, training.backbone, training.steps
 
     xlm_r = "FacebookAI/xlm-roberta-base"
-    assert chosen({}) == ("google-bert/bert-base-uncased", 3, "senses", "sentence-transformers/LaBSE", 800)
+    assert chosen({}) == ("google-bert/bert-base-uncased", 3, "senses", "sentence-transformers/LaBSE", 400)
     assert chosen({"training": {"targets": "teacher"}}) == (xlm_r, 4, "teacher", xlm_r, 1600)
     assert chosen({"pairs": {"files": {"es": "pairs.tsv"}}})[0] == xlm_r
     assert chosen({"training": {"targets": "teacher"}, "teacher": {"model": "a/b"}})[0] == "a/b"
