@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py linkdesc.toml
 
-The settings are those of a finished build on xlm-roberta-base. The teacher and `describe` get sentences of its test
+The settings are those of a finished build with `targets = "teacher"`.
+The teacher and `describe` get sentences of its test
 pages. Slow baselines are timed on a sample of the same sentences.
 """
 

@@ -1,5 +1,6 @@
 """One experiment, from datasets and descriptions to a model's folder."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 
 from linkdesc_assets.corpus.examples import items_of, mentions_of
 from linkdesc_assets.descriptions.distributions import Distributions, Targets, has_senses
+from linkdesc_assets.descriptions.senses.wordnet import wordnet_folder
 from linkdesc_assets.inference.describer import Describer
 from linkdesc_assets.inference.link_model import chunks
 from linkdesc_assets.inference.wording import without_generic
@@ -105,6 +107,8 @@ class Experiment:
         link_model, encoded = calibrate(student, articles, vocabulary, rows)
         trained.copy_to(out)
         link_model.save(out)
+        if has_senses(vocabulary):  # its licence asks to be in every copy
+            shutil.copyfile(wordnet_folder() / "LICENSE", out / "WordNet-LICENSE.txt")
         (out / "training.svg").write_text(training_plot({"": info["history"]}), "utf-8")
         mentions = mentions_of(rows)
         return {

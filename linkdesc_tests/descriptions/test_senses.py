@@ -70,6 +70,11 @@ def test_an_opposite_is_not_shown_though_it_has_some_probability(lexicon, vocabu
     assert words[0] == "Expensive" and "Cheap" not in words
 
 
+def test_a_rival_is_not_shown_but_the_class_that_they_share_is(lexicon, vocabulary):
+    words, _ = shown(vocabulary, {sense(lexicon, "violin", "bowed"): 0.7, sense(lexicon, "piano", "keyboard"): 0.3})
+    assert set(words[:2]) == {"Violin", "Instrument"} and "Piano" not in words
+
+
 def test_a_dropped_word_is_shown_for_no_sense(lexicon, vocabulary):
     singer = {sense(lexicon, "singer", "a person who sings"): 1}
     assert "Person" in shown(vocabulary, singer)[0]

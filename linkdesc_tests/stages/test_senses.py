@@ -92,6 +92,10 @@ def test_the_context_moves_probability_only_between_the_senses_of_a_word(model):
     assert np.abs(after - before).sum() > 1e-3
 
 
+def test_the_model_carries_wordnets_licence(senses):
+    assert "Copyright 2006 by Princeton" in (senses.folder / "data" / "model" / "WordNet-LICENSE.txt").read_text()
+
+
 def test_the_kind_is_printed(model, capsys):
     print_descriptions([model.describe("She asked the [[composer]] about it.", words=1)], as_json=False)
     assert capsys.readouterr().out.split()[:3] == ["composer", "person", "Composer"]
