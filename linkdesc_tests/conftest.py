@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,6 +16,8 @@ from linkdesc_assets import sample
 from linkdesc_assets.settings import load_settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models lose by more
+# A background job ignores this signal. Dagster would copy that to SIGTERM, and child processes could not be stopped.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 SEED = int(os.environ.get("LINKDESC_TEST_SEED", 0))  # of the tiny models' weights and training: any should pass
 SAME_THRESHOLD = 0.7  # far from both the similarity of unrelated spans, about 0 ± 0.15, and that of equal ones
 

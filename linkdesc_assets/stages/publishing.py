@@ -124,7 +124,7 @@ def _add_concepts(folder: Path, added: Sequence[AddedConcept]) -> None:
         from linkdesc_assets.inference.adding import with_concepts
         from linkdesc_assets.inference.link_model import LinkModel
 
-        articles = with_concepts(LinkModel.load(folder, "cpu"), added)
+        articles = with_concepts(LinkModel.load(folder, "cpu", "fp32"), added)
         trained.mkdir()
         for name in articles.FILES:
             (folder / name).replace(trained / name)

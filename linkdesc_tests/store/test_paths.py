@@ -46,7 +46,7 @@ def tables(folder):
     rows = [file for language in settings.languages for file in dataset(settings, language, "train").build().files()]
     articles, [titles] = need(settings, "articles", "en"), need(settings, "title_map", "en").files()
     [concepts], mentions = need(settings, "concepts").files(), folder / "mentions.parquet"
-    options = {"per_concept": 2, "words": 8, "reach": 40, "holdout": 0.1, "workers": 1}
+    options = {"per_concept": 2, "words": 8, "names": 4, "reach": 40, "holdout": 0.1, "workers": 1}
     write_mentions(articles.files("paragraphs-*"), titles, concepts, mentions, **options)
     return [
         *(pq.read_table(file) for file in (titles, concepts, *rows)),

@@ -37,10 +37,13 @@ def assert_same(found, stored):
         assert found == (pytest.approx(stored, abs=2e-3) if isinstance(stored, float) else stored)
 
 
-def answers_as(project, folder, stored):
+def answers_as(project, folder, stored, concept_added_again=False):
     answers = json.loads((project.folder / "answers.json").read_bytes())
     model = Describer.load(project.folder / "data" / folder, precision="fp32")
-    assert_same(model.describe(answers["texts"], words=5), answers[stored]["described"])
+    found, expected = model.describe(answers["texts"], words=5), answers[stored]["described"]
+    if concept_added_again:  # its sentences were first read in bf16, and now in fp32
+        assert found[0]["mentions"].pop(0)["article"]["title"] == expected[0]["mentions"].pop(0)["article"]["title"]
+    assert_same(found, expected)
     assert_same(model.compare(*answers["pair"]), answers[stored]["compared"])
 
 
@@ -75,7 +78,7 @@ def test_its_record_of_publications_is_taken_over(old, before):
     assert not (project.folder / "data" / "model").is_symlink()
     assert publishing.rollback(project.settings).info["added_concepts"] == ["Zqxwvk"]
     publishing.rollback(project.settings)
-    answers_as(project, "model", "model")
+    answers_as(project, "model", "model", concept_added_again=True)
     prune(project.settings, ["published_model"], dry_run=False)
     assert len(list(project.folder.glob("data/.model@*"))) == ("model-v1" in before)
     if "model-v1" in before:
@@ -94,7 +97,7 @@ def test_a_build_goes_on_with_its_cache(old):
     assert need(old.settings, "published_model").info["added_concepts"] == ["Zqxwvk"]
     assert {row["state"] for row in old.status()["assets"]} == {"up to date"}
     assert publishing.rollback(old.settings).info["model"][:8] == "8e1f7de8"
-    answers_as(old, "model", "model")
+    answers_as(old, "model", "model", concept_added_again=True)
     assert [path for path in (old.folder / "data").rglob("*") if path.is_symlink() and not path.exists()] == []
 
 
