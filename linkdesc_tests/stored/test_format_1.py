@@ -25,25 +25,23 @@ def old(tmp_path):
     return Project(tmp_path / "old")
 
 
-def assert_same(found, stored):
+def assert_same(found, stored, tolerance=2e-3):
     """Later releases may add fields. Numbers may differ by rounding."""
     if isinstance(stored, dict):
         for key in stored:
-            assert_same(found[key], stored[key])
+            assert_same(found[key], stored[key], tolerance)
     elif isinstance(stored, list):
         for pair in zip(found, stored, strict=True):
-            assert_same(*pair)
+            assert_same(*pair, tolerance)
     else:
-        assert found == (pytest.approx(stored, abs=2e-3) if isinstance(stored, float) else stored)
+        assert found == (pytest.approx(stored, abs=tolerance) if isinstance(stored, float) else stored)
 
 
 def answers_as(project, folder, stored, concept_added_again=False):
     answers = json.loads((project.folder / "answers.json").read_bytes())
     model = Describer.load(project.folder / "data" / folder, precision="fp32")
-    found, expected = model.describe(answers["texts"], words=5), answers[stored]["described"]
-    if concept_added_again:  # its sentences were first read in bf16, and now in fp32
-        assert found[0]["mentions"].pop(0)["article"]["title"] == expected[0]["mentions"].pop(0)["article"]["title"]
-    assert_same(found, expected)
+    tolerance = 0.02 if concept_added_again else 2e-3  # its sentences were first read in bf16, and now in fp32
+    assert_same(model.describe(answers["texts"], words=5), answers[stored]["described"], tolerance)
     assert_same(model.compare(*answers["pair"]), answers[stored]["compared"])
 
 
