@@ -32,7 +32,7 @@ import linkdesc_assets
 from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.descriptions.distributions import Distributions, Targets
 from linkdesc_assets.descriptions.teacher import Teacher
-from linkdesc_assets.model.hardware import pick_device
+from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.runtime.cores import cores
@@ -48,6 +48,7 @@ from linkdesc_assets.training.trainer.ranks import Rank
 
 PROMPT = "{before}{span} (or<mask>, or any other<mask>){after}"
 FULL, CPU, DEVICE = PRESETS["full"], torch.device("cpu"), pick_device()
+PRECISION = pick_precision("auto", DEVICE)  # a T4 has no bf16
 SHARES = {"contrastive": 1, "swap": 0.15, "homonyms": 0.2, "others": 0.25, "words": 0}
 RECIPE = FULL["training"] | SHARES | {"loss": "kl", "pooling": "mean", "temperature": None, "alpha": 0, "seed": 0}
 _TEXT = " ".join(file.read_text("utf-8") for file in sorted(Path(linkdesc_assets.__file__).parent.rglob("*.wiki")))
@@ -59,7 +60,7 @@ def random_model(folder: Path, tiny: bool) -> Pretrained:
     pieces = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")] + [(f"▁{word}", -5.0) for word in WORDS]
     pieces += [(letter, -9.0) for letter in sorted(set(_TEXT + "▁") - set(" \n"))]
     pieces += [(f"▁{number}x", -20.0) for number in range(0 if tiny else 250_001 - len(pieces))] + [("<mask>", 0.0)]
-    shape = {"hidden_size": 48, "num_hidden_layers": 2, "intermediate_size": 96} if tiny else {}
+    shape = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 96} if tiny else {}
     config = transformers.XLMRobertaConfig(vocab_size=len(pieces), max_position_embeddings=514, **shape)
     torch.manual_seed(0)
     transformers.XLMRobertaForMaskedLM(config).save_pretrained(folder)
@@ -113,9 +114,9 @@ def learner(model: Pretrained, batches: Batches, device: torch.device, precision
 
 
 @contextmanager
-def never_waiting() -> Iterator[None]:
+def never_waiting(device: torch.device) -> Iterator[None]:
     """Fail if the host waits for the GPU, or if attention is not fused."""
-    if DEVICE.type != "cuda":
+    if device.type != "cuda":
         yield
         return
     fused = [torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION]
@@ -136,7 +137,7 @@ def check(model: Pretrained) -> None:
     def results(device: torch.device, precision: str) -> dict[str, torch.Tensor]:
         teacher = Teacher(model, 100, device, precision)
         trainee = learner(model, batches, device, precision)
-        with never_waiting():
+        with never_waiting(device):
             _, logits, normalizer, _ = teacher.fill_masks(teacher.encode(questions))
             loss = trainee.learn(trainee.objective.plan(1), 1)["loss"]
         return {
@@ -147,7 +148,7 @@ def check(model: Pretrained) -> None:
         }
 
     expected = results(CPU, "fp32")
-    for precision, limit in (("fp32", 1e-3), ("bf16", 0.1)):
+    for precision, limit in {PRECISION: 0.1, "fp32": 1e-3}.items():
         found = results(DEVICE, precision)
         errors = {
             name: ((value - expected[name]).norm() / expected[name].norm()).item() for name, value in found.items()
@@ -160,11 +161,11 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
     """Time the teacher from files of texts to answers on disk, loading the model included."""
     asked = mentions(count, range(24, 68))
     size = FULL["teacher"]["shard"]
-    teacher = Teacher(model, 100, DEVICE, "bf16")
+    teacher = Teacher(model, 100, DEVICE, PRECISION)
     sample = asked[: 16 * plain.BATCH]
     tokens = np.mean(list(map(len, teacher.encode([(PROMPT, mention) for mention in sample]))))
     baseline = plain.rate(
-        plain.fill_mask(model.folder, "bf16"), [teacher.text_of(PROMPT, mention) for mention in sample]
+        plain.fill_mask(model.folder, PRECISION), [teacher.text_of(PROMPT, mention) for mention in sample]
     )
     table = pa.table([np.arange(count) // 32, *map(list, zip(*asked, strict=True))], schema=MENTIONS)
     if joined:
@@ -172,7 +173,7 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
         from linkdesc_assets.settings.sections import TeacherSettings
 
         pq.write_table(table, folder / "mentions.parquet")
-        features = Features(folder / "cache", model, TeacherSettings(shard=size, precision="bf16"), cores())
+        features = Features(folder / "cache", model, TeacherSettings(shard=size, precision=PRECISION), cores())
         seconds = plain.seconds(features.write, folder / "mentions.parquet", folder / "features.parquet")
     else:
         table = pa.table(
@@ -183,16 +184,16 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
         for shard in shards:
             pq.write_table(table.slice(int(shard.stem), size), shard)
         cache = TeacherCache(folder / "cache", model.revision, 100)
-        seconds = plain.seconds(lambda: Teacher(model, 100, DEVICE, "bf16").answer_shards(shards, cache))
+        seconds = plain.seconds(lambda: Teacher(model, 100, DEVICE, PRECISION).answer_shards(shards, cache))
     print(f"teacher: {count:,} prompts of {tokens:.0f} tokens in {seconds:.1f} s, {count / seconds:,.0f} a second")
-    print(f"  the fill-mask pipeline in bf16: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower")
+    print(f"  the fill-mask pipeline in {PRECISION}: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower")
 
 
 def time_training(model: Pretrained, concepts: int, steps: int, folder: Path) -> None:
     """Time the `full` preset's recipe, from a quarter of the steps to the last before validation."""
     settings = SimpleNamespace(**RECIPE | {"steps": steps, "validations": 1})
     batches = Batches(*synthetic_pool(concepts, min(concepts, FULL["descriptions"]["vocabulary"])), settings)
-    trainee, times = learner(model, batches, DEVICE, "bf16"), {}
+    trainee, times = learner(model, batches, DEVICE, PRECISION), {}
     train(trainee, folder / "checkpoint", lambda step, _: times.update({step: time.perf_counter()}))
     first = sorted(times)[len(times) // 4]
     last = sorted(times)[-2]
@@ -204,8 +205,8 @@ def time_training(model: Pretrained, concepts: int, steps: int, folder: Path) ->
     print(f"training: {tokens:,.0f} tokens and {spans:,.0f} spans a second, {np.mean(sizes, 0)[0]:,.0f} tokens a step")
     batches.settings = SimpleNamespace(**vars(settings) | {"batch": plain.BATCH})  # full logits fill the memory
     theirs = plain.PlainTraining(model.folder, batches, np.arange(len(batches.concepts.vocabulary)))
-    theirs = theirs.train(steps // 10, "bf16", settings.rate)
-    print(f"  Trainer in bf16: {theirs:,.0f} spans a second, {spans / theirs:.1f} times slower")
+    theirs = theirs.train(steps // 10, PRECISION, settings.rate)
+    print(f"  Trainer in {PRECISION}: {theirs:,.0f} spans a second, {spans / theirs:.1f} times slower")
 
 
 if __name__ == "__main__":

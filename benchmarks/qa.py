@@ -84,7 +84,7 @@ def ours(ensemble: Ensemble, models: int, shortlist: int, examples: Sequence[Exa
 def main(config: Path, timed: int, only: str | None) -> None:
     """Print each system's speed and F1."""
     settings = load_settings(config)
-    fastest = pick_precision("auto", pick_device(), training=True)
+    fastest = pick_precision("auto", pick_device())
     examples = list(stored(need(settings, "qa_examples").path / "test.parquet"))
     ensemble = Answerer.load(need(settings, "qa_thresholds").path).ensemble
     systems: dict[str, System] = {f"sliding, {fastest}": sliding(fastest), "one model": partial(ours, ensemble, 1, 0)}

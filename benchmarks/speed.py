@@ -63,7 +63,7 @@ def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
     baselines = {}
     loading = {}
     tops = {}
-    for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device(), training=True)]):
+    for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device())]):
         name = f"pipeline in {precision}"
         loading[precision] = plain.seconds(plain.fill_mask, model.folder, precision)
         baselines[precision] = show(name, plain.rate(plain.fill_mask(model.folder, precision), texts[:128]), "prompts")
@@ -107,7 +107,7 @@ def _steps(learner, steps: range) -> int:
 def training(settings: Settings, rows: list[Row], scratch: Path) -> None:
     """Time training beside transformers' Trainer."""
     theirs = {}
-    for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device(), training=True)]):
+    for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device())]):
         for frozen in (settings.training.frozen, 0):
             learner, plainly = _learning(settings, scratch, precision=precision, frozen=frozen)
             if (name := f"Trainer in {precision}") not in theirs:
@@ -125,7 +125,7 @@ def quality(settings: Settings, rows: list[Row], scratch: Path) -> None:
     ours, source = learner.assess(), learner.objective.source
     print(f"after {QUALITY_STEPS} steps, ours:    overlap {ours['overlap']:.3f}, KL {ours['kl']:.3f}", flush=True)
     (theirs := plainly()).train(
-        QUALITY_STEPS, pick_precision("auto", pick_device(), training=True), learner.schedule.rate
+        QUALITY_STEPS, pick_precision("auto", pick_device()), learner.schedule.rate
     )
     predicted = theirs.describe(source.held_out.texts, source.held_out.targets)
     targets = np.array(source.held_out.targets)

@@ -1,5 +1,6 @@
 """Say what a word means where it stands, in any language."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,11 @@ from linkdesc_assets.errors import LinkdescError
 if TYPE_CHECKING:
     from linkdesc_assets.inference.describer import Describer
     from linkdesc_assets.qa.answerer import Answerer
+
+# OpenMP reads this as torch loads. By default a thread that waits for another spins for 300,000 turns, which on a busy
+# machine takes the core from the very thread that it waits for.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 __all__ = ["Answerer", "Describer", "LinkdescError"]
 _MODULES = {"Answerer": ".qa.answerer", "Describer": ".inference.describer"}

@@ -56,7 +56,7 @@ def build(project: Project, languages: Sequence[str], until: str | None) -> tupl
     if any(stage_of(name).precision for name in wanted):  # before hours of downloading and parsing
         check_models(settings)
         if settings.preset == "full" and settings.execution.executor != "celery":
-            use_device(settings, "auto", training=True)
+            use_device(settings, "auto")
     runs, read = [(wanted, settings.partitions)], settings.languages
     if languages:
         read = [

@@ -138,7 +138,7 @@ def _compute(name: str) -> dg.OpDefinition:
             if stage.precision:
                 if gpus > 1 and settings.execution.device != "cpu":
                     claimed.enter_context(claim_gpus(settings.data_dir / "gpus", gpus, all_of_them=stage.trains))
-                device = use_device(settings, stage.precision(settings, piece), training=stage.trains)
+                device = use_device(settings, stage.precision(settings, piece))
                 print(message := f"{label(name, key)}: on {device}", file=sys.stderr)
                 context.log.info(message)
             started = time.time()

@@ -12,15 +12,18 @@ import numpy as np
 import torch
 
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.runtime.cores import cores
 
 T = TypeVar("T")
 _DEFAULT_DEVICE = "LINKDESC_STEP_DEVICE"  # an environment variable, so that spawned processes inherit it
+_INT8_OPERATORS = "onednn::qlinear_prepack", "onednn::qlinear_pointwise"
 # The instructions that each cap of torch's or oneDNN's leaves in use. Any other value leaves all that matter here.
 _ONEDNN_CAPS = {
     **dict.fromkeys(["sse41", "avx"], frozenset[str]()),
-    **dict.fromkeys(["avx2", "avx512_core"], frozenset({"avx2"})),
+    "avx2": frozenset({"avx2"}),
     **dict.fromkeys(["avx2_vnni", "avx2_vnni_2"], frozenset({"avx2", "avx_vnni"})),
-    "avx512_core_vnni": frozenset({"avx2", "avx512_vnni"}),
+    "avx512_core": frozenset({"avx2", "avx512_f"}),
+    "avx512_core_vnni": frozenset({"avx2", "avx512_f", "avx512_vnni"}),
 }
 _CAPS: dict[str, Mapping[str, Set[str]]] = {
     "ATEN_CPU_CAPABILITY": {"default": set(), "avx2": {"avx2"}},
@@ -34,12 +37,13 @@ def pick_device(name: str | None = None) -> torch.device:
     text = str(name or os.environ.get(_DEFAULT_DEVICE) or "auto").lower()
     if not (match := re.fullmatch(r"auto|cpu(?::0)?|(?:cuda:)?(\d{1,2})|cuda", text)):
         raise LinkdescError(f"the device {name!r} is not one of auto, cpu, cuda and cuda:N")
-    if text.startswith("cpu"):
-        return torch.device("cpu")
-    if not (fault := gpu_fault(index := int(match[1]) if match[1] else None)):
-        return torch.device("cuda", torch.cuda.current_device() if index is None else index)
-    if text != "auto":
-        raise LinkdescError(f"torch cannot use the device {text}: {fault}")
+    if not text.startswith("cpu"):
+        if not (fault := gpu_fault(index := int(match[1]) if match[1] else None)):
+            return torch.device("cuda", torch.cuda.current_device() if index is None else index)
+        if text != "auto":
+            raise LinkdescError(f"torch cannot use the device {text}: {fault}")
+    if torch.get_num_threads() > cores():  # torch does not see a container's limit
+        torch.set_num_threads(cores())
     return torch.device("cpu")
 
 
@@ -73,23 +77,28 @@ def cpu_has(instructions: str) -> bool:
     )
 
 
-def pick_precision(precision: str, device: torch.device, *, training: bool = False) -> str:
+def torch_has(*operators: str) -> bool:
+    """Return whether this build of torch has these private operators, each given as `namespace::name`."""
+    return all(hasattr(getattr(torch.ops, space), name) for space, name in (full.split("::") for full in operators))
+
+
+def pick_precision(precision: str, device: torch.device) -> str:
     """Return the precision to compute in. For "auto" that is the first of bf16, int8 and fp32 that the hardware has.
 
-    Emulated, bf16 and int8 are slower than fp32. Nothing trains in int8.
+    Emulated, bf16 is slower than fp32. With int8, the layers that learn stay in fp32.
     """
     if precision not in ("auto", "bf16", "int8", "fp32"):
         raise LinkdescError(f"the precision {precision!r} is not one of auto, bf16, int8 and fp32")
-    has_int8 = device.type == "cpu" and (cpu_has("avx512_vnni") or cpu_has("avx_vnni"))
+    has_int8 = device.type == "cpu" and cpu_has("avx2") and torch_has(*_INT8_OPERATORS)
     if precision == "int8" and not has_int8:
-        raise LinkdescError("the precision int8 needs a CPU with VNNI instructions, and is not for a GPU")
+        raise LinkdescError("the precision int8 needs a CPU with AVX2 and a torch with oneDNN, and is not for a GPU")
     if precision != "auto":
         return precision
     gpu_has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     cpu_has_bf16 = device.type == "cpu" and (cpu_has("avx512_bf16") or cpu_has("amx_bf16"))
     if gpu_has_bf16 or cpu_has_bf16:
         return "bf16"
-    return "int8" if has_int8 and not training else "fp32"
+    return "int8" if has_int8 else "fp32"
 
 
 def dtype_of(precision: str) -> torch.dtype:

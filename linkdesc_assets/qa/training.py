@@ -131,5 +131,5 @@ class QaTrainingSetup:
         validation = islice(stored(self.examples.path / "valid.parquet"), HELD_OUT)
         [held_out] = draw_epochs(validation, passages, epochs=1, negatives=1, seed=0)
         schedule = Schedule(len(batches), settings.rate, settings.frozen, self.seed, VALIDATIONS)
-        precision = pick_precision(settings.precision, rank.device, training=True)
+        precision = pick_precision(settings.precision, rank.device)
         return Learner(member.encoder, Answering(member, passages, batches, held_out), schedule, rank, precision)

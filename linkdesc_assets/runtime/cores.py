@@ -6,8 +6,10 @@ import threading
 
 
 def cores() -> int:
-    """Return the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use, by its affinity and its container's limit."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def end_with_parent() -> None:

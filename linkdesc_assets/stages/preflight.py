@@ -28,7 +28,7 @@ def check_models(settings: Settings) -> None:
                 check(files)
 
 
-def use_device(settings: Settings, precision: str, *, training: bool) -> str:
+def use_device(settings: Settings, precision: str) -> str:
     """Make this process and its children follow `execution.device`. Return the device and precision in words."""
     import torch
 
@@ -40,7 +40,7 @@ def use_device(settings: Settings, precision: str, *, training: bool) -> str:
         cause = 'execution.device is "cuda"' if wanted == "cuda" else "the preset full needs a GPU"
         raise LinkdescError(f'{cause}, and torch can use none ({fault}): set execution.device = "cpu" to do without')
     hardware.set_default_device("cpu" if fault or wanted == "cpu" else "cuda")
-    precision = hardware.pick_precision(precision, device := hardware.pick_device(), training=training)
+    precision = hardware.pick_precision(precision, device := hardware.pick_device())
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)}), {precision}"
     return f"cpu, {precision}" + (f" (torch cannot use the GPU: {fault})" if fault and hardware.has_gpu() else "")

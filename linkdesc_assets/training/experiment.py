@@ -51,7 +51,7 @@ class Experiment:
         targets = Targets.load(self.inputs.descriptions)
         source = self.inputs.batches(self.inputs, targets, settings)
         torch.manual_seed(settings.seed)
-        precision = pick_precision(settings.precision, rank.device, training=True)
+        precision = pick_precision(settings.precision, rank.device)
         if has_senses(targets.vocabulary):
             student = self._sense_student(targets, rank.device, precision)
         else:

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from linkdesc_assets.training.inputs import Inputs
 
 VERSION = 1
-HELD_OUT_ROWS = 400  # that pick the checkpoint
+MIN_HELD_OUT, MAX_HELD_OUT = 200, 4000  # rows that pick the checkpoint
+DRAWS_PER_HELD_OUT = 80  # within those bounds, there is one for every so many that training draws
 MIN_MENTIONS, MAX_MENTIONS = 8, 64  # of a concept
 MENTIONS_PER_DRAW = 3  # within those bounds, the pool has this many rows for each that training draws
 ROWS_PER_CHUNK = 65_536
@@ -44,7 +45,8 @@ class Pool(NamedTuple):
 
 def link_tables(inputs: "Inputs", settings: "TrainingSettings") -> dict[str, pa.Table]:
     """Return the tables of a `Pool` that has no unlinked words."""
-    held_out = inputs.validation.sample_table(-(-HELD_OUT_ROWS // len(inputs.titles)), concepts_only=True)
+    rows = min(max(settings.steps * settings.batch // DRAWS_PER_HELD_OUT, MIN_HELD_OUT), MAX_HELD_OUT)
+    held_out = inputs.validation.sample_table(-(-rows // len(inputs.titles)), concepts_only=True)
     if not len(held_out):
         raise LinkdescError("no validation page links to a concept: read more pages, or raise datasets.holdout")
     concepts = pq.read_metadata(inputs.descriptions / "descriptions.parquet").num_rows

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.model.hardware import pick_device, pick_precision
+from linkdesc_assets.model.encoder.kernels import Dense
+from linkdesc_assets.model.hardware import cpu_has, pick_device, pick_precision
 from linkdesc_assets.settings import parse_settings
 
 CPU = torch.device("cpu")
@@ -46,7 +47,7 @@ def use(tmp_path, preset, device, precision="fp32"):
     from linkdesc_assets.stages.preflight import use_device
 
     settings = parse_settings({"preset": preset, "execution": {"device": device}}, tmp_path)
-    return use_device(settings, precision, training=True)
+    return use_device(settings, precision)
 
 
 @pytest.mark.parametrize("name", ["gpu", "mps", "cuda:x", "cuda:-1", 1.5])
@@ -86,20 +87,45 @@ def test_the_cpu_is_kept_to_beside_a_gpu_that_works(gpu, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("instructions", "reading", "training"),
-    [(["avx512_bf16", "avx512_vnni"], "bf16", "bf16"), (["avx_vnni"], "int8", "fp32"), (["avx2"], "fp32", "fp32")],
+    ("instructions", "precision"), [(["avx2", "avx512_bf16"], "bf16"), (["avx2"], "int8"), (["neon"], "fp32")]
 )
-def test_the_default_precision_is_the_fastest_that_the_cpu_has(monkeypatch, instructions, reading, training):
+def test_the_default_precision_is_the_fastest_that_the_cpu_has(monkeypatch, instructions, precision):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(instructions, True))
-    assert (pick_precision("auto", CPU), pick_precision("auto", CPU, training=True)) == (reading, training)
+    assert pick_precision("auto", CPU) == precision
+
+
+def test_a_torch_without_the_private_operators_computes_in_plain_fp32(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_f": True})
+    for space in ("onednn", "mkldnn"):
+        monkeypatch.setattr(torch.ops, space, object(), raising=False)
+    assert pick_precision("auto", CPU) == "fp32"
+    (layer := Dense(torch.eye(2) * 3, torch.ones(2))).pack(keep=False)
+    assert layer(torch.tensor([[1.0, 2.0]])).tolist() == [[4, 7]]
+
+
+def test_int8_does_not_saturate_on_the_largest_inputs_and_weights():
+    if not cpu_has("avx2"):
+        pytest.skip("no int8")
+    (layer := Dense(torch.ones(16, 256), torch.zeros(16))).quantize(torch.tensor([[-1.0], [1.0]]).expand(2, 256))
+    inputs = torch.ones(8, 256).index_fill(1, torch.tensor([100]), 0)
+    assert layer(inputs).numpy() == pytest.approx(255, rel=0.02)
+
+
+def test_torch_keeps_to_the_cores_that_the_process_may_use(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib takes the least of this, the affinity and the cgroup's quota
+    torch.set_num_threads(4)
+    pick_device("cpu")
+    assert torch.get_num_threads() == 1
 
 
 @pytest.mark.parametrize(
     ("variable", "cap", "precision"),
     [
-        ("ATEN_CPU_CAPABILITY", "avx2", "fp32"),
+        ("ATEN_CPU_CAPABILITY", "avx2", "int8"),
+        ("ATEN_CPU_CAPABILITY", "default", "fp32"),
         ("ATEN_CPU_CAPABILITY", "avx512", "bf16"),
-        ("ONEDNN_MAX_CPU_ISA", "AVX2", "fp32"),
+        ("ONEDNN_MAX_CPU_ISA", "AVX2", "int8"),
+        ("ONEDNN_MAX_CPU_ISA", "SSE41", "fp32"),
         ("ONEDNN_MAX_CPU_ISA", "AVX2_VNNI", "int8"),
         ("DNNL_MAX_CPU_ISA", "AVX512_CORE_VNNI", "int8"),
         ("ONEDNN_MAX_CPU_ISA", "AVX512_CORE_BF16", "bf16"),

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from linkdesc_assets.model.encoder.kernels import fused_attention
 from linkdesc_assets.model.encoder.packing import SLOT_FIELDS, Batch, lay_out, ranges
 from linkdesc_assets.model.hardware import dtype_of, send
 
@@ -73,12 +74,13 @@ class Encoder(nn.Module):
         wanted_on_device = send(wanted_slots, device)
         parts = []
         start = 0
-        for count, width in layout.shapes:
-            end = start + count * width
-            first, last = np.searchsorted(wanted_slots, [start, end]).tolist()
-            batch = slots[:, start:end].view(SLOT_FIELDS, count, width)
-            parts.append(self(batch, wanted_on_device[first:last] - start, layers))
-            start = end
+        with fused_attention():
+            for count, width in layout.shapes:
+                end = start + count * width
+                first, last = np.searchsorted(wanted_slots, [start, end]).tolist()
+                batch = slots[:, start:end].view(SLOT_FIELDS, count, width)
+                parts.append(self(batch, wanted_on_device[first:last] - start, layers))
+                start = end
         return torch.cat(parts).index_select(0, send(rows, device))
 
     def means(self, requests: Sequence[Request], layers: Sequence[int] = ()) -> Tensor:

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from linkdesc_assets.model.encoder.base import Encoder
-from linkdesc_assets.model.encoder.kernels import Dense, attend, fused_attention
+from linkdesc_assets.model.encoder.kernels import Dense, attend
 from linkdesc_assets.model.encoder.packing import SEQUENCE, Batch, pack
 
 # Each part of a layer, and transformers' names for the weights that it holds.
@@ -108,11 +108,10 @@ class Bert(Encoder):
         mask.masked_fill_((sequences[:, :, None] != sequences[:, None, :])[:, None], -torch.inf)
         last = max(layers, default=len(self.layers))
         kept = []
-        with fused_attention():
-            for number, layer in enumerate(self.layers[:last], 1):
-                states = layer(states, mask, wanted if number == last else None)
-                if number in layers and number < last:
-                    kept.append(states.index_select(0, wanted))
+        for number, layer in enumerate(self.layers[:last], 1):
+            states = layer(states, mask, wanted if number == last else None)
+            if number in layers and number < last:
+                kept.append(states.index_select(0, wanted))
         return torch.cat([*kept, states], 1) if kept else states
 
     def place(self, device: torch.device, precision: str) -> Self:
@@ -131,7 +130,8 @@ class Bert(Encoder):
         # Which channels are large hardly depends on the text, so any tokens show it.
         sample = np.random.default_rng(0).integers(min(len(self.word), _SAMPLE_VOCABULARY), size=_SAMPLE_SHAPE)
         hooks = [part.register_forward_hook(lambda part, inputs, _: part.quantize(inputs[0], keep)) for part in fixed]
-        self.states(sample.tolist())
+        with torch.no_grad():
+            self.states(sample.tolist())
         for hook in hooks:
             hook.remove()
         return self

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from linkdesc_assets.model.hardware import cpu_has
+from linkdesc_assets.model.hardware import cpu_has, torch_has
 
 OUTLIERS = 14  # input channels that stay in fp32: a few of an encoder's dwarf the rest, and would take all 8 bits
 SMOOTHING = 0.3  # the power of its standard deviation by which each other channel is divided
@@ -43,12 +43,13 @@ class Dense(nn.Module):
         return functional.gelu(outputs) if self.gelu else outputs
 
     def pack(self, keep: bool = True) -> None:
-        """On an x86 CPU, lay the weights out for oneDNN, once. No gradient then passes through the layer.
+        """On a CPU with AVX-512, lay the weights out for oneDNN, once. No gradient then passes through the layer.
 
         Unless told to `keep` the plain weights, it frees them.
         """
-        instructions = "avx512_bf16" if self.weight.dtype == torch.bfloat16 else "avx2"
-        if self.weight.is_cpu and cpu_has(instructions):
+        instructions = "avx512_bf16" if self.weight.dtype == torch.bfloat16 else "avx512_f"
+        operators = "mkldnn::_reorder_linear_weight", "mkldnn::_linear_pointwise"
+        if self.weight.is_cpu and cpu_has(instructions) and torch_has(*operators):
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, TYPICAL_ROWS)
             self._keep_weight(keep)
 
@@ -73,7 +74,7 @@ class Int8:
         bias = bias + weight @ mean
         weight = weight / self.factor
         outlier_weights = weight[:, self.outliers].T
-        self.scales = weight.index_fill_(1, self.outliers, 0).abs().amax(1).clamp(min=1e-12) / 127
+        self.scales = _weight_scales(weight.index_fill_(1, self.outliers, 0))
         quantized = weight.div_(self.scales[:, None]).round_()
         # These multiply an input row's minimum, a one, and its outlier channels.
         self.fp32_weights = torch.vstack([quantized.sum(1) * self.scales, bias, outlier_weights])
@@ -85,11 +86,23 @@ class Int8:
         outlier_inputs = inputs[:, self.outliers]
         low = inputs.index_fill_(1, self.outliers, 0).amin(1, keepdim=True)
         scale = (inputs.amax(1, keepdim=True) - low).clamp(min=1e-12) / 255
-        quantized = inputs.div_(scale).add_(0.5 - low / scale).to(torch.uint8)
+        quantized = inputs.div_(scale).add_(0.5 - low / scale).short().byte()  # four times as fast as in one step
         products = torch.ops.onednn.qlinear_pointwise(
             quantized, 1.0, 0, self.packed, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return products.mul_(scale).addmm_(torch.hstack([low, torch.ones_like(low), outlier_inputs]), self.fp32_weights)
+
+
+def _weight_scales(weight: Tensor) -> Tensor:
+    """Return the step of each row's int8 weights.
+
+    Without VNNI, the products of two adjacent channels are summed in 16 bits. Their weights' sum has to fit in int8
+    too, or that saturates. This is finer than the usual remedy, weights of 7 bits.
+    """
+    largest = weight.abs().amax(1)
+    if not (cpu_has("avx512_vnni") or cpu_has("avx_vnni")):
+        largest = largest.maximum((weight[:, :-1:2] + weight[:, 1::2]).abs_().amax(1))
+    return largest.clamp(min=1e-12) / 127
 
 
 def fused_attention() -> AbstractContextManager:

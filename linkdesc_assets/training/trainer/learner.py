@@ -1,7 +1,7 @@
 """One step of training, shared between ranks and cut to fit the GPU, with the same result either way."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +48,10 @@ class Learner:
         for parameter in self.objective.parameters() if self.rank.count > 1 else ():
             if parameter.grad is not None:  # the ranks agree on these but for rounding, which must not add up
                 self.rank.add_up(parameter.grad.div_(self.rank.count))
-        nn.utils.clip_grad_norm_([self.copy, *self.objective.parameters()], MAX_GRADIENT_NORM)
+        heads = [parameter for parameter in self.objective.parameters() if parameter.grad is not None]
+        # By parts: on a CPU, the norm of the whole flat gradient is off by a hundredth.
+        norm = nn.utils.get_total_norm([*self._gradient_parts, *(cast(Tensor, head.grad) for head in heads)])
+        nn.utils.clip_grads_with_norm_([self.copy, *heads], MAX_GRADIENT_NORM, norm)
         steps, decay = self.schedule.steps, self.schedule.decay
         rate = self.schedule.rate * min(step / math.ceil(steps * WARM_UP), 1, (1 - (step - 1) / steps) / decay)
         for group, factor in zip(self.optimizer.param_groups, (1, self.objective.head_rate), strict=True):
