@@ -60,7 +60,9 @@ def random_model(folder: Path, tiny: bool) -> Pretrained:
     pieces = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")] + [(f"▁{word}", -5.0) for word in WORDS]
     pieces += [(letter, -9.0) for letter in sorted(set(_TEXT + "▁") - set(" \n"))]
     pieces += [(f"▁{number}x", -20.0) for number in range(0 if tiny else 250_001 - len(pieces))] + [("<mask>", 0.0)]
-    shape = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 96} if tiny else {}
+    shape = (
+        {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 96} if tiny else {}
+    )
     config = transformers.XLMRobertaConfig(vocab_size=len(pieces), max_position_embeddings=514, **shape)
     torch.manual_seed(0)
     transformers.XLMRobertaForMaskedLM(config).save_pretrained(folder)
@@ -186,7 +188,9 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
         cache = TeacherCache(folder / "cache", model.revision, 100)
         seconds = plain.seconds(lambda: Teacher(model, 100, DEVICE, PRECISION).answer_shards(shards, cache))
     print(f"teacher: {count:,} prompts of {tokens:.0f} tokens in {seconds:.1f} s, {count / seconds:,.0f} a second")
-    print(f"  the fill-mask pipeline in {PRECISION}: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower")
+    print(
+        f"  the fill-mask pipeline in {PRECISION}: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower"
+    )
 
 
 def time_training(model: Pretrained, concepts: int, steps: int, folder: Path) -> None:

@@ -124,9 +124,7 @@ def quality(settings: Settings, rows: list[Row], scratch: Path) -> None:
     _steps(learner, range(1, QUALITY_STEPS + 1))
     ours, source = learner.assess(), learner.objective.source
     print(f"after {QUALITY_STEPS} steps, ours:    overlap {ours['overlap']:.3f}, KL {ours['kl']:.3f}", flush=True)
-    (theirs := plainly()).train(
-        QUALITY_STEPS, pick_precision("auto", pick_device()), learner.schedule.rate
-    )
+    (theirs := plainly()).train(QUALITY_STEPS, pick_precision("auto", pick_device()), learner.schedule.rate)
     predicted = theirs.describe(source.held_out.texts, source.held_out.targets)
     targets = np.array(source.held_out.targets)
     overlap, kl, _ = description_scores(predicted.__getitem__, source.distributions, targets[targets >= 0])

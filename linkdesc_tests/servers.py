@@ -1,15 +1,21 @@
 """Real servers and workers for tests. Each has its own process group, which is killed when its block ends."""
 
+import hashlib
+import json
 import os
+import re
 import shutil
 import signal
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+COMMIT = "ab" * 20
 PASSWORD = "sesame-7f3a"
 
 
@@ -65,3 +71,64 @@ def worker(command, log, seconds=600, **options):
         until(lambda: "Waiting for" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         yield process
+
+
+@contextmanager
+def service(command, log, **options):
+    """A `linkdesc serve` command on a free port. Yields its address, once it answers."""
+    log.write_text("")
+    with running([*command, "--port", 0], log, **options) as process:
+        until(lambda: "startup complete" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        yield re.search(r"Serving on (\S+)", log.read_text())[1]
+
+
+@contextmanager
+def browser_page(address, **options):
+    """A page in headless Chromium. It must raise no error, and ask no other server for anything."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(**options)
+        faults = []
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        page.goto(address)
+        yield page
+        assert faults == []
+
+
+@contextmanager
+def hub_server(folder, cache, monkeypatch):
+    """A Hugging Face hub on loopback, whose every model is this folder. It denies the files in `withheld`."""
+    files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    hashes = {name: hashlib.sha1(content).hexdigest() for name, content in files.items()}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests.append(path := self.path.partition("?")[0])
+            name = path.rpartition(f"{COMMIT}/")[2]
+            tree = [{"type": "file", "path": one, "size": len(files[one]), "oid": hashes[one]} for one in files]
+            body = files.get(name) or json.dumps(tree if "/tree/" in path else {"id": "a/b", "sha": COMMIT}).encode()
+            self.send_response(404 if name in server.withheld else 200)
+            for header in {"Content-Length": len(body), "ETag": hashes.get(name), "X-Repo-Commit": COMMIT}.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.withheld, server.files = [], [], files
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        constants = {"ENDPOINT": address, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}
+        constants |= {"HF_HUB_CACHE": str(cache), "HF_HUB_DISABLE_IMPLICIT_TOKEN": True}
+        for name, value in constants.items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()

@@ -3,10 +3,12 @@
 from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
+from typing import Any
 
 import click
 
 from linkdesc_assets.cli.options import (
+    chosen_model,
     chosen_settings,
     config_option,
     config_path,
@@ -14,6 +16,7 @@ from linkdesc_assets.cli.options import (
     load_describer,
     model_option,
     reading_options,
+    table_options,
 )
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.settings.benchmarks import BENCHMARKS
@@ -22,22 +25,40 @@ from linkdesc_assets.settings.benchmarks import BENCHMARKS
 @click.command()
 @click.argument("texts", nargs=-1, metavar="[TEXT]...")
 @click.option("--words", type=click.IntRange(1), default=10, show_default=True, help="Words in a description.")
+@click.option("--no-marks", is_flag=True, help="Find the mentions, and take [[ ]] as plain text.")
+@click.option(
+    "--min-score", type=click.FloatRange(0, 1), help="Name an article from this score.  [default: the model's]"
+)
+@click.option(
+    "--candidates", type=click.IntRange(0), default=0, metavar="N", help="Also show the N likeliest articles."
+)
+@table_options
 @reading_options
 def describe(
-    texts: tuple[str, ...], words: int, source: str | None, model: Path | None, language: str, as_json: bool
+    texts: tuple[str, ...],
+    no_marks: bool,
+    source: str | None,
+    column: str | None,
+    output: Path | None,
+    model: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Describe each [[marked]] span and name its article. With no marks, find the mentions."""
     from linkdesc_assets.cli import inputs, printing
 
-    bursts = inputs.texts_to_describe(texts, source)
-    described = partial(load_describer(model).describe_stream, language=language, words=words)
+    if table := inputs.table_of(texts, source, column, output, as_json):
+        table.describe(load_describer(model), not no_marks, **options)
+        return
+    bursts = inputs.texts_to_describe(texts, source, not no_marks)
+    described = partial(load_describer(model).describe_stream, **options)
     printing.print_descriptions(printing.answered(bursts, described), as_json)
 
 
 @click.command()
 @click.argument("texts", nargs=-1, metavar="[A B]")
 @reading_options
-def compare(texts: tuple[str, ...], source: str | None, model: Path | None, language: str, as_json: bool) -> None:
+def compare(texts: tuple[str, ...], source: str | None, model: str | None, language: str, as_json: bool) -> None:
     """Say whether two [[marked]] spans mean the same. In a file, a tab separates the two texts."""
     from linkdesc_assets.cli import inputs, printing
 
@@ -48,13 +69,24 @@ def compare(texts: tuple[str, ...], source: str | None, model: Path | None, lang
 @click.command()
 @click.argument("texts", nargs=-1, metavar="[TEXT]...")
 @click.option("--senses", "count", type=click.IntRange(1), help="How many senses.  [default: chosen from the texts]")
+@table_options
 @reading_options
 def senses(
-    texts: tuple[str, ...], count: int | None, source: str | None, model: Path | None, language: str, as_json: bool
+    texts: tuple[str, ...],
+    count: int | None,
+    source: str | None,
+    column: str | None,
+    output: Path | None,
+    model: str | None,
+    language: str,
+    as_json: bool,
 ) -> None:
     """Group texts, each with one [[marked]] span, by that span's meaning."""
     from linkdesc_assets.cli import inputs, printing
 
+    if table := inputs.table_of(texts, source, column, output, as_json):
+        table.senses(load_describer(model), senses=count, language=language)
+        return
     mentions = inputs.mentions_of(texts, source)
     grouped = load_describer(model).senses(list(filter(None, mentions)), senses=count, language=language)
     printing.print_senses(mentions, grouped, as_json)
@@ -103,15 +135,16 @@ def ask(
 @model_option
 @json_option
 @config_option
-def evaluate(benchmark: str, path: Path, teacher: bool, model: Path | None, as_json: bool) -> None:
+def evaluate(benchmark: str, path: Path, teacher: bool, model: str | None, as_json: bool) -> None:
     """Score the model on a public benchmark's file, folder or archive."""
     from linkdesc_assets.cli import printing
     from linkdesc_assets.evaluation.benchmark_files import read_benchmark
-    from linkdesc_assets.evaluation.benchmarks import score_constant, score_model, score_teacher
+    from linkdesc_assets.evaluation.benchmarks import score_anchors, score_constant, score_model, score_teacher
 
     subsets = read_benchmark(benchmark, path)
     settings = chosen_settings() if teacher else None
-    figures = score_model(load_describer(model), benchmark, subsets)
+    describer = load_describer(model)
+    figures = score_model(describer, benchmark, subsets) + score_anchors(describer, benchmark, subsets)
     if settings:
         from linkdesc_assets.evaluation.baselines import PromptedTeacher
         from linkdesc_assets.model.pretrained import locate
@@ -119,3 +152,27 @@ def evaluate(benchmark: str, path: Path, teacher: bool, model: Path | None, as_j
         prompted = PromptedTeacher(settings, locate(settings.teacher.model), Path(gettempdir()))
         figures += score_teacher(prompted, benchmark, subsets)
     printing.print_figures(figures + score_constant(benchmark, subsets), as_json)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs a key in $LINKDESC_API_KEY.")
+@model_option
+@click.option(
+    "--reader", type=Path, metavar="DIR", help="A reader's folder.  [default: the built one, with no --model]"
+)
+@config_option
+def serve(port: int, host: str, model: str | None, reader: Path | None) -> None:
+    """Serve the model over HTTP, with a page to try it on."""
+    from linkdesc_assets.stages.layout import path_of
+
+    chosen, articles = chosen_model(model), None
+    if reader and not reader.exists():
+        raise LinkdescError(f"no reader at {reader}")
+    if not model:
+        settings = chosen_settings()
+        reader, articles = reader or path_of(settings, "qa_thresholds"), path_of(settings, "articles", "en")
+    from linkdesc_assets.serving import api
+    from linkdesc_assets.serving.models import Models
+
+    api.serve(partial(Models, chosen, reader, articles), host, port)

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import orjson
 
 from linkdesc_assets.cli.lines import Bursts, errors_in, read_blocks, read_bursts, within_limit
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.spans import MOST_CHARACTERS, Marked, Mention, checked, to_marked, to_mention
+from linkdesc_assets.text.tables import FORMATS
+
+if TYPE_CHECKING:
+    from linkdesc_assets.serving.tables import TableJob
 
 T = TypeVar("T")
 _CELL = r'(?:"((?:[^"]|"")*+)"|([^\t]+))'  # as a spreadsheet quotes it, or else plain
@@ -53,9 +58,22 @@ def questions_of(source: str) -> Bursts[tuple[str, str]]:
     return read_bursts(source, pair, 8 * MOST_CHARACTERS)  # an escaped character takes six
 
 
-def texts_to_describe(texts: Sequence[str], source: str | None) -> Bursts[Marked]:
-    """Return each text with its marked spans."""
-    return _parsed(texts, source, to_marked)
+def table_of(
+    texts: Sequence[str], source: str | None, column: str | None, output: Path | None, as_json: bool
+) -> "TableJob | None":
+    """Return the job for an input that is a table, or None for any other."""
+    if not (column or output or Path(source or "").suffix.lower() in FORMATS):
+        return None
+    if texts or source in (None, "-"):
+        raise LinkdescError("a table needs --input FILE and --column NAME, and no other text")
+    from linkdesc_assets.serving.tables import TableJob
+
+    return TableJob(Path(str(source)), column, output, as_json)
+
+
+def texts_to_describe(texts: Sequence[str], source: str | None, marks: bool = True) -> Bursts[Marked]:
+    """Return each text with its marked spans. Without `marks` it has none."""
+    return _parsed(texts, source, to_marked if marks else lambda text: Marked(checked(text), []))
 
 
 def mentions_of(texts: Sequence[str], source: str | None) -> list[Mention | None]:

@@ -38,7 +38,9 @@ config_option = click.option(
     help="The settings file.  [default: $LINKDESC_CONFIG or linkdesc.toml]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-model_option = click.option("--model", type=Path, metavar="DIR", help="A model's folder.  [default: the published one]")
+model_option = click.option(
+    "--model", metavar="DIR", help="A model's folder, or hf://owner/name.  [default: the published one]"
+)
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,13 +50,31 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return source(model_option(language(json_option(config_option(command)))))
 
 
-def load_describer(model: Path | None) -> Any:
-    """Return the model in this folder, or else the published one."""
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of the commands that read a table."""
+    column = click.option("--column", metavar="NAME", help="The texts' column, when --input is a table.")
+    output = click.option(
+        "--output", type=Path, metavar="FILE", help="The table to write: .csv, .tsv, .jsonl or .parquet."
+    )
+    return column(output(command))
+
+
+def chosen_model(model: str | None) -> Path | str:
+    """Return the model that is named, or else the published one's folder."""
     from linkdesc_assets.stages.layout import path_of
 
-    folder = model or path_of(chosen_settings(), "published_model")
-    if not folder.exists():
-        raise LinkdescError(f"no model at {folder}: run `linkdesc build`, or name one with --model")
+    if not (model or (published := path_of(chosen_settings(), "published_model")).exists()):
+        raise LinkdescError(f"no model at {published}: run `linkdesc build`, or name one with --model")
+    if model and "://" not in model and not Path(model).expanduser().exists():
+        raise LinkdescError(
+            f"no model at {model}: name a model's folder, or one on the Hugging Face Hub as hf://owner/name"
+        )
+    return model or published
+
+
+def load_describer(model: str | None) -> Any:
+    """Return the model that is named, or else the published one."""
+    chosen = chosen_model(model)
     from linkdesc_assets import Describer
 
-    return Describer.load(folder)
+    return Describer.load(chosen)

@@ -161,3 +161,27 @@ def add_concept(title: str, source: str) -> None:
     added = publishing.add_concept(settings, title, mentions)
     click.echo(f"Added {added}. Its sentences are kept in {settings.added_concepts}.", err=True)
     _tell_dagster("linkdesc add-concept")
+
+
+@click.command("add-entities")
+@click.argument("table", type=FILE)
+@click.option("--model", type=Path, metavar="DIR", help="A model's folder to change.  [default: the project's model]")
+@config_option
+def add_entities(table: Path, model: Path | None) -> None:
+    """Teach a model your own entities, from a table of name and, optionally, id, aliases, examples and qid."""
+    from linkdesc_assets.inference.entity_files import read_entities
+
+    entities = read_entities(table)
+    count = f"{len(entities):,} {'entity' if len(entities) == 1 else 'entities'}"
+    if model:
+        from linkdesc_assets.stages.own_concepts import add_to_folder
+
+        add_to_folder(model, entities)
+        click.echo(f"Added {count} to {model}.", err=True)
+        return
+    from linkdesc_assets.stages import publishing
+
+    settings = chosen_settings()
+    publishing.add_concepts(settings, entities)
+    click.echo(f"Added {count}. Later builds keep them, from {settings.added_concepts}.", err=True)
+    _tell_dagster("linkdesc add-entities")

@@ -45,7 +45,12 @@ def _listed(words: Iterable["Word"]) -> str:
 
 
 def _named(article: "Article | None") -> str:
-    return f"  → {article['title']}{f' ({qid})' if (qid := article['qid']) else ''}" if article else ""
+    return f"  → {_titled(article)}" if article else ""
+
+
+def _titled(article: "Article") -> str:
+    ids = ", ".join(filter(None, [article["qid"], article.get("id")]))
+    return f"{article['title']} ({ids})" if ids else article["title"]
 
 
 def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
@@ -55,12 +60,14 @@ def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
             _json(result)
             continue
         if result["text"].strip() and not result["mentions"]:
-            print("(no mention of a known article; mark a span with [[ ]] to describe it)")
+            print("(no mention found; mark a span with [[ ]] to describe it)")
         longest = max((len(mention["text"]) for mention in result["mentions"]), default=0)
         width = min(max(longest, NARROWEST_COLUMN), WIDEST_COLUMN)
         for mention in result["mentions"]:
             kind = f"{mention['kind']:{KIND_COLUMN}}  " if mention["kind"] else ""
             print(_plain(f"{mention['text']:{width}}  {kind}{_listed(mention['words'])}{_named(mention['article'])}"))
+            for candidate in mention.get("candidates", []):
+                print(_plain(f"{'':{width}}  {candidate['score']:.2f}  {_titled(candidate)}"))
 
 
 def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) -> None:

@@ -1,8 +1,10 @@
 """Samples of the datasets' rows, chosen by hash, and small enough for memory whatever the corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -31,13 +33,19 @@ class Corpus:
         self.scratch = scratch
         self.workers = workers
 
-    def query(self, sql: str, **views: Sequence[Path] | pa.Table) -> pa.Table:
-        """Return the result of SQL over `numbered` (rows), `links` (spans with an item) and `known` (concepts)."""
+    @contextmanager
+    def connect(self, **views: Sequence[Path] | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Yield a database with `numbered` (rows), `links` (spans with an item) and `known` (concepts)."""
         with database(self.scratch, self.workers, concepts=[self.concepts], **views) as db:
             db.execute("CREATE TABLE known AS SELECT item FROM concepts")
-            numbered = f"{_NUMBERED} FROM {scan(self.files)}"
-            prefix = f"WITH numbered AS NOT MATERIALIZED ({numbered}), links AS NOT MATERIALIZED ({_LINKS})"
-            return db.sql(f"{prefix} FROM ({sql})").to_arrow_table()
+            db.execute(f"CREATE VIEW numbered AS {_NUMBERED} FROM {scan(self.files)}")
+            db.execute(f"CREATE VIEW links AS {_LINKS}")
+            yield db
+
+    def query(self, sql: str, **views: Sequence[Path] | pa.Table) -> pa.Table:
+        """Return the result of SQL over the database of `connect`."""
+        with self.connect(**views) as db:
+            return db.sql(sql).to_arrow_table()
 
     def sample(self, per_language: int, concepts_only: bool = False) -> list[Row]:
         """Return the same number of rows from each language, or all that it has."""

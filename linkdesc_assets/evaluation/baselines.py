@@ -21,7 +21,7 @@ from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.aggregate import answers_of
 from linkdesc_assets.descriptions.features import Features
 from linkdesc_assets.descriptions.words import display_words
-from linkdesc_assets.inference.link_model import chunks
+from linkdesc_assets.inference.reading import chunks
 from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.model.student import Student
@@ -38,30 +38,28 @@ class Priors(NamedTuple):
     """It holds what training links say of each lower-cased anchor: in its language if seen there, else in any."""
 
     concept: np.ndarray  # its commonest concept
-    named: np.ndarray  # whether that is commoner than all the articles outside the concepts
+    article: np.ndarray  # its commonest article of any kind
     senses: np.ndarray  # how many concepts it has named, in any language
 
 
 def anchor_priors(training: Corpus, anchors: Sequence[str], languages: Sequence[str]) -> Priors:
     """Return the priors of each anchor, counted from the training links."""
     table = training.query(
-        f"""
-        SELECT given, language, if(span.item IN (FROM known), span.item, {NO_ITEM}) AS item, count(*)
-        FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
-        JOIN wanted ON lower(given) = lower(text[span.start + 1 : span."end"]) GROUP BY ALL ORDER BY ALL
-        """,
+        "SELECT given, language, item, concept, count(*) FROM links JOIN wanted ON lower(given) = anchor "
+        "GROUP BY ALL ORDER BY ALL",
         wanted=pa.table({"given": sorted(set(anchors))}),
     )
     counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
-    for anchor, language, item, count in zip(*table.to_pydict().values(), strict=True):
+    concepts = set[int]()
+    for anchor, language, item, is_concept, count in zip(*table.to_pydict().values(), strict=True):
+        concepts.update([item] * is_concept)
         for key in (language, ANY_LANGUAGE):
             counts[anchor, key][item] += count
     rows = []
     for anchor, language in zip(anchors, languages, strict=True):
-        anywhere = counts[anchor, ANY_LANGUAGE]
-        uses = counts[anchor, language] if counts[anchor, language].keys() - {NO_ITEM} else anywhere
-        concept = next((item for item, _ in uses.most_common() if item != NO_ITEM), NO_ITEM)
-        rows.append((concept, uses[concept] > uses[NO_ITEM], len(anywhere.keys() - {NO_ITEM})))
+        ranked = [item for key in (language, ANY_LANGUAGE) for item, _ in counts[anchor, key].most_common()]
+        concept = next((item for item in ranked if item in concepts), NO_ITEM)
+        rows.append((concept, next(iter(ranked), NO_ITEM), len(concepts.intersection(ranked))))
     return Priors(*map(np.array, zip(*rows, strict=True)))
 
 

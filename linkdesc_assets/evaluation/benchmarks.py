@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from linkdesc_assets.evaluation.benchmark_files.subset import Embed, Outcome, Subset
-from linkdesc_assets.evaluation.figures import CONSTANT, TEACHER, Figure, figure
+from linkdesc_assets.evaluation.figures import COMMONEST, CONSTANT, TEACHER, Figure, figure
 from linkdesc_assets.runtime.progress import progress
 
 if TYPE_CHECKING:
@@ -17,6 +17,11 @@ Subsets = Mapping[str, Subset]
 def score_model(describer: "Describer", benchmark: str, subsets: Subsets, system: str = "model") -> list[Figure]:
     """Return the figures of the calls that users make: `describe`, `compare` and `senses`."""
     return _figures(benchmark, subsets, system, lambda subset: subset.score(describer))
+
+
+def score_anchors(describer: "Describer", benchmark: str, subsets: Subsets) -> list[Figure]:
+    """Return the figures of the table of anchors that the model's index holds."""
+    return _figures(benchmark, subsets, COMMONEST, lambda subset: subset.score_anchors(describer.link_model.articles))
 
 
 def score_constant(benchmark: str, subsets: Subsets) -> list[Figure]:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 
-from linkdesc_assets.corpus.examples import Row, items_of
+from linkdesc_assets.corpus.examples import NO_ITEM, Row, items_of
 from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.evaluation.measures import ACCURACY
 from linkdesc_assets.evaluation.model_words import article_words, head_alone_words
 from linkdesc_assets.evaluation.verdict import NAMED_F1, WORD_OVERLAP, Comparison, Score
+from linkdesc_assets.inference.documents import read
 from linkdesc_assets.inference.link_model import LinkModel
 
 ROWS = 4000
@@ -49,7 +50,7 @@ def compare_models(
     if not rows:
         raise LinkdescError("no validation page links to a concept: read more pages, or raise datasets.holdout")
     answers = _answers(new, rows), _answers(published, rows)
-    judged = ~np.isin(linked, list(left_out))
+    judged = (linked != NO_ITEM) & ~np.isin(linked, list(left_out))
     accuracy, named = zip(*(link_scores(answer, linked, counted, judged) for answer in answers), strict=True)
     links = int(counted.sum())
     scores = {
@@ -69,17 +70,16 @@ def compare_models(
 
 def _answers(folder: Path, rows: Sequence[Row]) -> Answers:
     model = LinkModel.load(folder)
-    encoded = model.read([row.marked for row in rows], [""] * len(rows), contexts=False)
+    encoded = read(model, [row.marked for row in rows], contexts=False)
     links = model.links(encoded)
-    items = np.where(links.indices >= 0, model.articles.items[links.indices], 0)
     words = head_alone_words(model, encoded, TOP_WORDS)
-    return Answers(items, links.named, words, article_words(model, items_of(rows), TOP_WORDS))
+    return Answers(links.items, links.named, words, article_words(model, items_of(rows), TOP_WORDS))
 
 
 def link_scores(answers: Answers, linked: np.ndarray, counted: np.ndarray, judged: np.ndarray) -> tuple[float, float]:
-    """Return the accuracy of the best candidate, and the F1 of the articles that are named at the threshold."""
-    right = (answers.items == linked) & counted
-    f1 = 2 * (right & answers.named).sum() / ((answers.named & judged).sum() + counted.sum())
+    """Return the accuracy of the best candidate, on `counted` links, and the F1 of named articles on `judged` ones."""
+    right = answers.items == linked
+    f1 = 2 * (right & answers.named & judged).sum() / ((answers.named & judged).sum() + judged.sum())
     return float(right[counted].mean()), float(f1)
 
 

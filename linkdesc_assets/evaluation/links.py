@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from linkdesc_assets.corpus.examples import Row, items_of, languages_of, mentions_of, rows_of
+from linkdesc_assets.corpus.examples import NO_ITEM, Row, items_of, languages_of, mentions_of, rows_of
 from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.distributions import Targets, has_senses
 from linkdesc_assets.descriptions.words import FUNCTION_WORDS
@@ -16,13 +16,17 @@ from linkdesc_assets.evaluation.baselines import Backbone, PromptedTeacher, anch
 from linkdesc_assets.evaluation.benchmark_files.words import FIRST_WORDS
 from linkdesc_assets.evaluation.figures import COMMONEST, CONSTANT, TEACHER, Figure, Origins
 from linkdesc_assets.evaluation.model_words import shown_words
+from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.describer import Describer
+from linkdesc_assets.inference.documents import find_mentions, read
 from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, Links, head_words
-from linkdesc_assets.training.encoded_rows import EncodedRows, read_rows
+from linkdesc_assets.inference.reading import chunks
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.training.metrics import TOP, constant_scores, description_scores
 
 SAMPLED_A_LANGUAGE = 200  # links for the baselines that run a model
 WORST = 15
+SEARCHED_EVERY = 4  # one row in so many is read again with no marks
 _TITLE_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
@@ -58,28 +62,28 @@ class LinkTest:
         return not has_senses(self.targets.vocabulary)
 
     def score(self, name: str, describer: Describer) -> tuple[list[Figure], list[dict[str, Any]]]:
-        """Return a model's figures, and its surest mistakes. Each row is encoded once, with no language hint."""
+        """Return a model's figures, and its surest mistakes. It is given no language hint."""
         model = describer.link_model
-        encoded = read_rows(model.student, model.articles, self.rows, [""] * len(self.rows))
-        links = model.links(encoded.links)
+        encoded = read(model, progress([row.marked for row in self.rows], desc=f"test links, {name}", unit=" rows"))
+        links = model.links(encoded)
         # The first candidate is the commonest alias or title, by anchor or by stems, or else the nearest vector.
-        first_is_right = encoded.links.candidates[:, 0] == self.right
-        vectors = np.vstack([encoded.links.vectors[self.sampled], describer.read(self.gallery).vectors])
+        first_is_right = encoded.candidates[:, 0] == self.items
+        vectors = np.vstack([encoded.vectors[self.sampled], describer.read(self.gallery).vectors])
         figures = [
-            *self._descriptions(name, model, encoded.links.take(self.to_concept)),
-            *self._linked(name, links.indices, links.named),
+            *self._descriptions(name, model, encoded.take(self.to_concept)),
+            *self._linked(name, links.items, links.named),
             *self._accuracies(f"{name}, no ranking", first_is_right),
-            *self._found(name, model, encoded),
+            *self._found(name, model),
             *self.origins.take(self.sampled).figures(measures.NEAREST, name, self.nearest(vectors)),
         ]
-        return figures, self.worst(links, model.articles.titles)
+        return figures, self.worst(links, model.articles)
 
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
         """Yield the figures of the anchor's commonest article, one constant answer and the prompted teacher."""
         descriptions = self.targets.descriptions
         concepts = self.right[self.to_concept]
         commonest = self.targets.indices_of(self.priors.concept)
-        yield from self._linked(COMMONEST, commonest, self.priors.named)
+        yield from self._linked(COMMONEST, self.priors.article, self.priors.article != NO_ITEM)
         yield from self._commonest_description(commonest[self.to_concept])
         yield from self._described(CONSTANT, *constant_scores(descriptions, concepts, len(self.targets.vocabulary)))
         frequent = Counter(word for words in self.title_words for word in sorted(words)).most_common(FIRST_WORDS)
@@ -111,16 +115,16 @@ class LinkTest:
         hits = np.array([not title.isdisjoint(_words_of(" ".join(words))) for title, words in pairs])
         return self.origins.take(self.to_concept).figures(measures.TITLE_WORD, system, hits)
 
-    def worst(self, links: Links, titles: Sequence[str]) -> list[dict[str, Any]]:
+    def worst(self, links: Links, articles: Articles) -> list[dict[str, Any]]:
         """Return the links to a concept for which the model was surest of another."""
-        wrong = np.flatnonzero(self.to_concept & (links.indices != self.right))
+        wrong = np.flatnonzero(self.to_concept & (links.items != self.items) & (links.items > 0))
         return [
             {
                 "language": self.origins.languages[row].item(),
                 "mention": self.mentions[row]._asdict(),
-                "named": titles[links.indices[row]],
+                "named": articles.titles_of(links.items[[row]])[0],
                 "score": round(links.probabilities[row].item(), 4),
-                "linked": titles[self.right[row]],
+                "linked": articles.titles[self.right[row]],
             }
             for row in wrong[np.argsort(-links.probabilities[wrong])[:WORST]]
         ]
@@ -143,16 +147,26 @@ class LinkTest:
         overlap = (given[:, :, None] == wanted[:, None]).any(2).sum(1) / TOP
         return self.origins.take(self.to_concept).figures(measures.OVERLAP, COMMONEST, overlap)
 
-    def _found(self, name: str, model: LinkModel, encoded: EncodedRows) -> Iterator[Figure]:
-        found = model.found(encoded.possible, encoded.others)
-        hits = model.links(encoded.others).indices[found] == encoded.possible_right[found]
-        spans = [(number, span) for number, text in enumerate(encoded.possible) for span in text.spans]
-        found_in = [self.rows[spans[index][0]] for index in found]
-        origins = Origins.of([(row.language, row.page) for row in found_in])
-        yield from origins.figures(measures.FOUND_PRECISION, name, hits)
-        correct = {spans[index] for index in found[hits]}
-        recalled = np.array([(number, span) in correct for number, row in enumerate(self.rows) for span in row.spans])
-        yield from self.origins.figures(measures.FOUND_RECALL, name, recalled, self.to_concept)
+    def _found(self, name: str, model: LinkModel) -> Iterator[Figure]:
+        rows = self.rows[::SEARCHED_EVERY]
+        named: list[dict[tuple[int, int], int]] = []  # for each row, the item of each mention that names one
+        for texts in chunks(row.text for row in rows):
+            found, encoded = find_mentions(model, texts)
+            links = model.links(encoded) if encoded else None
+            items = iter(np.where(links.named, links.items, 0).tolist() if links else [])
+            named += [{span: item for span in text.spans if (item := next(items))} for text in found]
+        linked = [
+            {span: item for span, item in zip(row.spans, row.items, strict=True) if item != NO_ITEM} for row in rows
+        ]
+        for measure, wanted, given in (
+            (measures.FOUND_PRECISION, named, linked),
+            (measures.FOUND_RECALL, linked, named),
+        ):
+            hits = [
+                other.get(span) == item for own, other in zip(wanted, given, strict=True) for span, item in own.items()
+            ]
+            origins = Origins.of([(row.language, row.page) for row, own in zip(rows, wanted, strict=True) for _ in own])
+            yield from origins.figures(measure, name, np.array(hits, bool))
 
     def _described(self, system: str, overlap: np.ndarray, kl: np.ndarray) -> Iterator[Figure]:
         origins = self.origins.take(self.to_concept)
@@ -160,10 +174,10 @@ class LinkTest:
         yield from origins.figures(measures.KL, system, kl)
 
     def _linked(self, system: str, best: np.ndarray, named: np.ndarray) -> Iterator[Figure]:
-        right = (best == self.right) & self.to_concept
+        right, has_item = best == self.items, self.items != NO_ITEM
         yield from self._accuracies(system, right)
-        yield from self.origins.figures(measures.PRECISION, system, right, named)
-        yield from self.origins.figures(measures.RECALL, system, right & named, self.to_concept)
+        yield from self.origins.figures(measures.PRECISION, system, right, named & has_item)
+        yield from self.origins.figures(measures.RECALL, system, right & named, has_item)
 
     def _accuracies(self, system: str, right: np.ndarray) -> Iterator[Figure]:
         for measure, counted in (

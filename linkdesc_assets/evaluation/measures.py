@@ -21,12 +21,13 @@ NOTES = {
     "Bass guitar. It does not depend on the teacher.",
     PROBES: "How many of the built-in, model-written pairs of sentences share their words when they mean the same, "
     "and do not when they differ.",
-    PRECISION: "Of the articles that the model names at its default threshold, how many are the linked one. All "
-    "links count, to a concept or not.",
-    RECALL: "How many links to concepts get their article named at the default threshold.",
-    FOUND_PRECISION: "With no marks, in sentences with a link: how many found mentions have a link's exact span and "
-    "article. A mention that the page does not link counts as wrong.",
-    FOUND_RECALL: "With no marks: how many links to concepts are found, with their exact span and article.",
+    PRECISION: "Of the articles that the model names at its default threshold, how many are the linked one. A link "
+    "with no Wikidata item does not count, since its article is unknown.",
+    RECALL: "How many links with an item get their article named at the default threshold.",
+    FOUND_PRECISION: "With no marks, in a quarter of the sentences: how many named articles have a link's exact span "
+    "and article. A mention that the page does not link counts as wrong.",
+    FOUND_RECALL: "With no marks: how many links with an item are found, with their exact span and article. Links on "
+    "years and everyday nouns count too, though most are left out on purpose.",
     ACCURACY: "On links to concepts, how often the best candidate is right, whether or not it passes the threshold. "
     "Having no candidate is an error. A model is not told the language.",
     UNSEEN: "For anchors that no training link to a concept has, in any language or letter case. Some are titles.",

@@ -48,7 +48,7 @@ class PmiTest(LinkTest):
         ):
             figures += self._jaccard(system, np.vstack([top_indices(predict(part), TOP) for part in parts]))
         links = link_model.links(encoded)
-        return figures + self._accuracy(name, links.indices), self.worst(links, link_model.articles.titles)
+        return figures + self._accuracy(name, links.indices), self.worst(links, link_model.articles)
 
     def baselines(self, teacher: PromptedTeacher) -> Iterator[Figure]:
         """Yield the figures of one constant answer, and of each anchor's commonest article."""

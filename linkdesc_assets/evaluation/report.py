@@ -7,7 +7,14 @@ import numpy as np
 
 from linkdesc_assets.evaluation.baselines import Backbone, PromptedTeacher
 from linkdesc_assets.evaluation.benchmark_files.words import describe_mentions, words_of
-from linkdesc_assets.evaluation.benchmarks import Subsets, score_constant, score_model, score_teacher, score_vectors
+from linkdesc_assets.evaluation.benchmarks import (
+    Subsets,
+    score_anchors,
+    score_constant,
+    score_model,
+    score_teacher,
+    score_vectors,
+)
 from linkdesc_assets.evaluation.figures import ALL, CONSTANT, Figure, figure
 from linkdesc_assets.evaluation.links import LinkTest
 from linkdesc_assets.evaluation.measures import PROBES
@@ -39,6 +46,8 @@ def score_experiments(
             figures += pairs.score(name, describer)
         for benchmark, subsets in benchmarks.items():
             figures += score_model(describer, benchmark, subsets, name)
+            if name == next(iter(models)):  # every experiment's index has the same anchors
+                figures += score_anchors(describer, benchmark, subsets)
         experiments[name] = {field: model.info[field] for field in _FACTS} | {"probes": results, "worst": worst}
         del describer
     return figures, experiments

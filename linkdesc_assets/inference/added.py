@@ -1,4 +1,4 @@
-"""The file of concepts that users added: JSON lines of a title, its Wikidata item, and marked sentences."""
+"""The file of concepts that users added: JSON lines of a title, its Wikidata item, marked sentences and aliases."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,14 @@ class AddedConcept(BaseModel, extra="forbid"):
 
     title: str = Field(min_length=1)
     item: PositiveInt | None = None
-    sentences: list[str] = Field(min_length=1)
+    sentences: list[str] = []
+    id: str | None = Field(None, exclude_if=lambda id: id is None)  # the user's own
+    aliases: list[str] = Field([], exclude_if=lambda aliases: not aliases)
+
+    @property
+    def identity(self) -> tuple[str, int | str]:
+        """Return what two lines on one article have in common."""
+        return ("item", self.item) if self.item else ("id", self.id) if self.id else ("title", self.title)
 
 
 def read_added(path: Path) -> list[AddedConcept]:
@@ -36,25 +43,33 @@ def read_added(path: Path) -> list[AddedConcept]:
             raise LinkdescError(": ".join(map(str, [f"{path}, line {number}", *first["loc"], first["msg"]]))) from None
         except LinkdescError as error:
             raise LinkdescError(f"{path}, line {number}: {error}") from None
-    return _merged(concepts)
+    return merged(concepts)
 
 
-def _merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
-    """Return one concept for each article, with all its sentences."""
-    distinct: dict[int | str, AddedConcept] = {}
+def merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
+    """Return one concept for each article, with all its sentences and aliases, and its latest title and id."""
+    distinct: dict[tuple[str, int | str], AddedConcept] = {}
     for concept in concepts:
-        first = distinct.setdefault(concept.item or concept.title, concept)
+        first = distinct.setdefault(concept.identity, concept)
         first.sentences = list(dict.fromkeys(first.sentences + concept.sentences))
+        first.aliases = [
+            name for name in dict.fromkeys([first.title, *first.aliases, *concept.aliases]) if name != concept.title
+        ]
+        first.title, first.id = concept.title, concept.id or first.id
     return list(distinct.values())
 
 
 @contextmanager
-def append_added(path: Path, concept: AddedConcept) -> Iterator[None]:
-    """Add a line to the file, and take it out again if the block fails. The user's other lines stay as they are."""
+def append_added(path: Path, concepts: Iterable[AddedConcept]) -> Iterator[None]:
+    """Add lines to the file, and take them out again if the block fails. The user's other lines stay as they are."""
     path = path.resolve()
     before = path.read_bytes() if path.exists() else None
     lines = before + b"\n" * (not before.endswith(b"\n")) if before else b""
-    write_file(path, lambda file: file.write_bytes(lines + f"{concept.model_dump_json()}\n".encode()))
+    present = set(lines.splitlines())
+    lines += b"".join(
+        line + b"\n" for concept in concepts if (line := concept.model_dump_json().encode()) not in present
+    )
+    write_file(path, lambda file: file.write_bytes(lines))
     try:
         yield
     except BaseException:

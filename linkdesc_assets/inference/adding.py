@@ -1,7 +1,8 @@
-"""Adding articles to a model from a few marked sentences, with no training."""
+"""Adding articles to a model from their names and a few marked sentences, with no training."""
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,59 +11,92 @@ import torch
 from xxhash import xxh3_64_intdigest
 
 from linkdesc_assets.inference.added import AddedConcept
-from linkdesc_assets.inference.aliases import ANY_LANGUAGE, EXACT_TITLE, alias_table, merge_aliases, spelling
+from linkdesc_assets.inference.aliases import EXACT_TITLE, keyed, merge_aliases
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, NAMES, Articles
-from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, head_words
+from linkdesc_assets.inference.keys import folded_key, spelling
+from linkdesc_assets.inference.link_model import LinkModel, head_words
+from linkdesc_assets.inference.reading import pool
 from linkdesc_assets.inference.wording import top_indices
+from linkdesc_assets.runtime.chunking import chunked
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.store.schemas import ARTICLES
-from linkdesc_assets.text.spans import to_marked
+from linkdesc_assets.text.spans import Marked, to_marked
 
 LEAST_LINKS = 5  # that an added name counts as having
+CONCEPTS_AT_ONCE = 128
 
 
-def with_concepts(link_model: LinkModel, concepts: Sequence[AddedConcept]) -> Articles:
-    """Return the model's articles and these. A known one keeps its description, and learns the sentences too."""
-    articles = link_model.articles
-    rows, vectors = [], []
-    anchors: list[dict[str, Any]] = []
+def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Articles:
+    """Return the model's articles and these. A known concept keeps its description, and learns the sentences too."""
+    articles = model.articles
     by_title = dict(zip(articles.titles, articles.items.tolist(), strict=True))
-    for concept in concepts:
-        local_item = FIRST_LOCAL_ITEM + xxh3_64_intdigest(concept.title.encode()) // 4
-        item = concept.item or by_title.get(concept.title) or local_item
-        texts = list(map(to_marked, concept.sentences))
-        marked = [mention.anchor for text in texts for mention in text.mentions()]
-        names = list(dict.fromkeys([concept.title.partition(" (")[0], *marked]))
-        row, vector = _article(link_model, item, concept.title, link_model.read(texts, [""] * len(texts)))
-        rows.append(row | {"names": list(dict.fromkeys([*map(spelling, names), *row["names"]]))[:NAMES]})
-        vectors.append(torch.nn.functional.normalize(vector, dim=0))
-        anchors += _anchors(link_model, item, names)
-    kept = ~np.isin(articles.items, [row["item"] for row in rows])
-    table = pa.concat_tables([articles.table.filter(pa.array(kept)), pa.Table.from_pylist(rows, ARTICLES)])
+    added: dict[int, tuple[dict[str, Any], torch.Tensor]] = {}
+    anchors: list[dict[str, Any]] = []
+    typical = int(np.median(articles.links)), articles.descriptions.indices.shape[1]
+    for batch in chunked(progress(concepts, desc="adding", unit=" concepts"), CONCEPTS_AT_ONCE):
+        texts = list(map(_texts, batch))
+        states = pool(model.student, [text.visible() for own in texts for text in own], contexts=False).states
+        bounds = pairwise(accumulate(map(len, texts), initial=0))
+        for concept, own, (first, last) in zip(batch, texts, bounds, strict=True):
+            item = _item(concept, by_title)
+            marked = [text.mentions()[0].anchor for text in own]
+            names = list(dict.fromkeys([_name(concept), *marked, *concept.aliases]))
+            row, vector = _article(model, item, concept.title, states[first:last], *typical)
+            spellings = list(dict.fromkeys([*map(spelling, names), *row["names"]]))[:NAMES]
+            added[item] = row | {"names": spellings, "id": concept.id or row.get("id")}, vector
+            anchors += _anchors(model, item, names)
+    kept = ~np.isin(articles.items, list(added))
+    rows, vectors = zip(*added.values(), strict=True)
+    parts = articles.table.filter(pa.array(kept)), pa.Table.from_pylist(rows, ARTICLES)
+    table = pa.concat_tables(parts, promote_options="default")
     order = np.argsort(table["item"].to_numpy())
     matrix = torch.cat([articles.vectors[torch.from_numpy(kept)].float(), torch.stack(vectors)])
-    aliases = merge_aliases([articles.aliases.table, alias_table(pa.Table.from_pylist(anchors))])
-    return Articles(table.take(order), matrix[order], aliases)
+    aliases = merge_aliases([articles.aliases, keyed(pa.Table.from_pylist(anchors))])
+    return Articles(table.take(order), matrix[order], aliases, articles.index)
 
 
+def _name(concept: AddedConcept) -> str:
+    return concept.title.partition(" (")[0]
+
+
+def _item(concept: AddedConcept, by_title: dict[str, int]) -> int:
+    """Return the concept's item. One with an id is the user's own, even if an article has its title."""
+    if concept.id and not concept.item:
+        return FIRST_LOCAL_ITEM + xxh3_64_intdigest(concept.id.encode(), seed=1) // 4
+    return (
+        concept.item or by_title.get(concept.title) or FIRST_LOCAL_ITEM + xxh3_64_intdigest(concept.title.encode()) // 4
+    )
+
+
+def _texts(concept: AddedConcept) -> list[Marked]:
+    """Return the texts that the concept is read in: its sentences, or else its title."""
+    return list(map(to_marked, concept.sentences)) or [Marked(concept.title, [(0, len(_name(concept)))])]
+
+
+@torch.inference_mode()
 def _article(
-    link_model: LinkModel, item: int, title: str, encoded: EncodedSpans
+    model: LinkModel, item: int, title: str, states: np.ndarray, links: int, width: int
 ) -> tuple[dict[str, Any], torch.Tensor]:
-    """Return the article's row in the table, and its vector."""
-    articles = link_model.articles
-    vector = torch.from_numpy(encoded.vectors.mean(0)).to(articles.vectors.device)
-    if (position := articles.indices_of(np.array([item]))[0]) >= 0:
-        return articles.table.slice(position, 1).to_pylist()[0], vector + articles.vectors[position]
-    words = head_words(link_model.student, encoded.states).mean(0, keepdims=True)
-    [top] = top_indices(words, articles.descriptions.indices.shape[1])
-    links = int(np.median(articles.links))
-    return {"item": item, "title": title, "links": links, "names": [], "indices": top, "mean": words[0, top]}, vector
+    """Return the article's row in the table, and its vector. A new one has so many `links`, and `width` words."""
+    articles = model.articles
+    vector = model.student.heads.vectors(torch.from_numpy(states).to(articles.vectors.device)).mean(0)
+    items = np.array([item])
+    if (position := articles.indices_of(items)[0]) >= 0:
+        row = articles.table.slice(position, 1).to_pylist()[0] | ({"title": title} if item >= FIRST_LOCAL_ITEM else {})
+        vector += articles.vectors[position]
+    else:
+        words = head_words(model.student, states).mean(0, keepdims=True)
+        [top] = top_indices(words, width)
+        title = articles.titles_of(items)[0] or title
+        row = {"item": item, "title": title, "links": links, "names": [], "indices": top, "mean": words[0, top]}
+    return row, torch.nn.functional.normalize(vector, dim=0)
 
 
-def _anchors(link_model: LinkModel, item: int, names: list[str]) -> Iterator[dict[str, Any]]:
-    """Yield rows for `alias_table`. A name starts level with its commonest known sense, so that context decides."""
-    senses = link_model.articles.aliases.look_up(names, [""] * len(names))
-    counts = senses.counts[:, ANY_LANGUAGE].max(1).clip(min=LEAST_LINKS)
-    languages = link_model.calibration.languages
+def _anchors(model: LinkModel, item: int, names: list[str]) -> Iterator[dict[str, Any]]:
+    """Yield rows for `keyed`. A name starts level with its commonest known sense, so that context decides."""
+    senses = model.articles.senses(np.array(list(map(folded_key, names)), np.uint64))
+    counts = senses.counts.max(1).clip(min=LEAST_LINKS)
+    languages = model.calibration.languages
     for index, (name, count) in enumerate(zip(names, counts.tolist(), strict=True)):
         title = EXACT_TITLE if index == 0 else 0
         for language in languages:

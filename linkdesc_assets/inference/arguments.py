@@ -4,6 +4,7 @@ import math
 import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,6 +56,20 @@ def count(value: Any, name: str, least: int) -> int:
     return _integer(value, f"a whole number from {least} up for {name}", least)
 
 
+def probability(value: Any, name: str) -> float:
+    """Return the argument called `name` as a number from 0 to 1."""
+    if not (_is_number(value) and 0 <= value <= 1):
+        raise _unexpected(f"a number from 0 to 1 for {name}", value)
+    return float(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    """Return the argument called `name`, which must be True or False."""
+    if not isinstance(value := _plain(value), bool):
+        raise _unexpected(f"True or False for {name}", value)
+    return value
+
+
 def text_of(value: Any, expected: str = "a text") -> str:
     """Return a text that a model can read."""
     if not isinstance(value := _plain(value), str):
@@ -103,7 +118,7 @@ def _each(check: Callable[[Any], T], rows: Iterable[Any], name: str = "row") -> 
         try:
             yield check(row)
         except LinkdescError as error:
-            raise LinkdescError(f"{name} {index}: {error}") from None
+            raise type(error)(f"{name} {index}: {error}") from None
 
 
 def _is_text(value: Any) -> bool:
@@ -127,7 +142,7 @@ def _spans(value: Any) -> list[tuple[int, int]]:
     return [_span(spans)] if len(spans) == 2 and all(map(_is_number, spans)) else list(map(_span, spans))
 
 
-def _query(text: Any, spans: Any = None) -> Marked | str:
+def _query(text: Any, spans: Any = None, marks: bool = True) -> Marked | str:
     """Return a text with its spans, or the text alone when its mentions are to be found."""
     if isinstance(text, Marked) and spans is None:
         text, spans = text.text, text.spans or None
@@ -135,24 +150,27 @@ def _query(text: Any, spans: Any = None) -> Marked | str:
             return text_of(text)
     if (spans := _plain(spans)) is not None:
         return to_marked(text_of(text), _spans(spans))
+    if not marks:
+        return text_of(text)
     marked = to_marked(text_of(text))
     return marked if marked.spans else marked.text
 
 
-def query_stream(texts: Any) -> Iterator[Marked | str]:
+def query_stream(texts: Any, marks: bool = True) -> Iterator[Marked | str]:
     """Return an iterator that checks each text as it arrives."""
-    return _each(_query, _items(texts, "an iterable of texts"))
+    return _each(partial(_query, marks=flag(marks, "marks")), _items(texts, "an iterable of texts"))
 
 
-def queries(texts: Any, spans: Any) -> tuple[list[Marked | str], bool]:
+def queries(texts: Any, spans: Any, marks: bool = True) -> tuple[list[Marked | str], bool]:
     """Return the texts to describe, and whether the caller gave several."""
+    marks = flag(marks, "marks")
     if _is_text(texts):
-        return [_query(texts, spans)], False
+        return [_query(texts, spans, marks)], False
     texts = list(_items(texts, "a text or a list of texts"))
     spans = [None] * len(texts) if spans is None else list(_items(spans, "a list of spans for each text"))
     if len(spans) != len(texts):
         raise LinkdescError(f"{len(texts)} texts need as many lists of spans, not {len(spans)}")
-    return list(_each(lambda row: _query(*row), zip(texts, spans, strict=True))), True
+    return list(_each(lambda row: _query(row[0], row[1], marks), zip(texts, spans, strict=True))), True
 
 
 def _has_offsets(value: Any) -> bool:

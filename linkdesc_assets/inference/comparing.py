@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from linkdesc_assets.inference.aliases import spelling
+from linkdesc_assets.inference.keys import spelling
+
+NOT_A_NAME, UNLINKED = -1, 0
 
 
 class Blend(NamedTuple):
@@ -29,11 +31,15 @@ class Meanings(NamedTuple):
     vectors: np.ndarray
     spellings: np.ndarray
     blend: Blend
+    names: np.ndarray  # the item of a name, or else UNLINKED or NOT_A_NAME
 
     @classmethod
-    def of(cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND) -> "Meanings":
+    def of(
+        cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND, names: np.ndarray | None = None
+    ) -> "Meanings":
         """Return the meanings of spans with these unit vectors and anchors."""
-        return cls(vectors, np.array(list(map(spelling, anchors)), object), blend)
+        names = np.full(len(vectors), NOT_A_NAME) if names is None else names
+        return cls(vectors, np.array(list(map(spelling, anchors)), object), blend, names)
 
     def pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the similarity of each row in `first` to the one beside it in `second`."""

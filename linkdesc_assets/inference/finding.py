@@ -1,18 +1,40 @@
-"""Finding mentions in a text with no marks: runs of words that are a known alias, kept when they read like a link."""
+"""Finding mentions in a text with no marks: names that the tagger or the aliases know, and terms that read as links."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
-from linkdesc_assets.inference.aliases import Aliases
-from linkdesc_assets.text.spans import UNSPACED, Marked
+from linkdesc_assets.inference.articles import Articles
+from linkdesc_assets.inference.keys import folded_key, plain_key
+from linkdesc_assets.inference.names import Tagger, completed
+from linkdesc_assets.text.spans import Marked
+from linkdesc_assets.text.visible import Span
+from linkdesc_assets.text.words import is_caseless, plain_word, word_spans
 
-MOST_WORDS = 6  # in a mention
-# Scripts with no spaces are taken a character at a time.
-_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[\w--[{UNSPACED}]]+", regex.V1)
-_BREAK = regex.compile(r"[;:!?()\[\]\"«»“”\n]")
+# An alias is looked for in runs of up to MOST_WORDS, and in longer ones that have few characters, as Chinese has.
+MOST_WORDS, MOST_CHARACTERS = 8, 24
+KNOWN_BONUS = 2.0  # to the tagger's logit for a name among the aliases
+SURE = 2.0  # a logit from which the tagger's name stands, though an alias is part of it
+_PREFIX = regex.compile(r"([وف]?)([بكل]?)(?=\p{Arabic}{3})|(ו?)([בכלמשה]?)(?=\p{Hebrew}{3})")  # "and", "in", "to"
+_SECOND_SYLLABLE = regex.compile(r"(?<=\p{Hangul})\p{Hangul}")
+_IDEOGRAPH = regex.compile(r"\p{Han}")
+
+
+class Known(NamedTuple):
+    """This is an alias in a text, with the run of words that holds it and the item that it has named most."""
+
+    span: Span
+    run: range
+    item: int
+
+
+class Found(NamedTuple):
+    """Holds the spans of a text's names, and of the terms that may be mentions. Only terms can overlap."""
+
+    names: list[Span]
+    terms: list[Span]
 
 
 class SpanShape(NamedTuple):
@@ -25,20 +47,86 @@ class SpanShape(NamedTuple):
     several_words: bool
 
 
-def possible_mentions(texts: Sequence[str], aliases: Aliases) -> list[Marked]:
-    """Return each text with a span for every run of words that has named an article. The spans can overlap."""
-    found = []
-    for text in texts:
-        words = [word.span() for word in _WORD.finditer(text)]
-        spans = [
-            (start, end)
-            for first, (start, _) in enumerate(words)
-            for _, end in words[first : first + MOST_WORDS]
-            if end - start > 1 and not _BREAK.search(text, start, end)
-        ]
-        known = aliases.known([text[start:end] for start, end in spans])
-        found.append(Marked(text, [span for span, kept in zip(spans, known, strict=True) if kept]))
-    return found
+OWN_FEATURES = len(SpanShape._fields) + 2  # that `finder_features` puts after the vector and the evidence
+
+
+def known_aliases(words: Marked, articles: Articles) -> list[Known]:
+    """Return every run of the text's words that has named an article, in order. They can overlap."""
+    text, spans = words
+    forms = [plain_word(text[start:end]) for start, end in spans]
+    runs, keys = [], []
+    for first, (word_start, word_end) in enumerate(spans):
+        if not text[word_start].isalnum() or _SECOND_SYLLABLE.match(text, word_start):
+            continue
+        prefix = _PREFIX.match(text, word_start, word_end)
+        for start in (
+            sorted({word_start, prefix.end(1 if prefix[1] is not None else 3), prefix.end()})
+            if prefix
+            else [word_start]
+        ):
+            name = plain_word(text[start:word_end])
+            for last in range(first, len(spans)):
+                end = spans[last][1]
+                if last - first >= MOST_WORDS and end - start > MOST_CHARACTERS:
+                    break
+                if last > first:
+                    if not forms[last]:
+                        continue
+                    name = f"{name} {forms[last]}"
+                if end - start > 1 or _IDEOGRAPH.match(text, start):
+                    runs.append((start, end, first, last + 1))
+                    keys.append(plain_key(name) if articles.index else folded_key(text[start:end]))
+    items = articles.commonest(np.array(keys, np.uint64))
+    found = ((runs[row], int(items[row])) for row in np.flatnonzero(items > 0))
+    return [Known((start, end), range(first, after), item) for (start, end, first, after), item in found]
+
+
+def find(
+    text: str,
+    stretch: Span,
+    vectors_of: Callable[[Sequence[Span]], np.ndarray],
+    articles: Articles,
+    tagger: Tagger | None,
+) -> Found:
+    """Return the names and terms in a stretch of the text. With no tagger, every alias is a term."""
+    words = Marked(text, word_spans(text, *stretch))
+    known = known_aliases(words, articles)
+    if not (tagger and words.spans):
+        return Found([], [alias.span for alias in known])
+    items = np.array([alias.item for alias in known], np.int64)
+    is_name, is_concept = articles.are_names(items), articles.indices_of(items) >= 0
+    runs, logits = tagger.tag(words, vectors_of(words.spans))
+    names = _reconciled(words, runs, logits, [known[row] for row in np.flatnonzero(is_name)])
+    taken = {word for run in names.values() for word in run}
+    terms = (known[row] for row in np.flatnonzero(is_concept & ~is_name))
+    return Found(completed(text, names), [alias.span for alias in terms if taken.isdisjoint(alias.run)])
+
+
+def _reconciled(words: Marked, runs: list[range], logits: np.ndarray, known: list[Known]) -> dict[Span, range]:
+    """Return the tagger's names, mended and added to by the known ones. Of those, longer ones go first."""
+    text, spans = words
+    tagged = {word: run for run in runs for word in run}
+    names: dict[Span, range] = {}
+    taken = set[int]()
+    for span, run, _ in sorted(known, key=lambda alias: alias.span[0] - alias.span[1]):
+        touched = {tagged[word] for word in run if word in tagged}
+        longer = [other for other in touched if other.start < run.start or other.stop > run.stop]
+        anchor = text[slice(*span)]
+        if is_caseless(anchor):  # here the tagger is weak at boundaries, and a particle may be joined to the name
+            outside = "".join(
+                text[spans[other.start][0] : span[0]] + text[span[1] : spans[other[-1]][1]] for other in longer
+            )
+            stands = " " in outside and min(logits[other].min() for other in longer) > SURE
+            is_accepted = any(map(str.isalpha, anchor)) and not stands and (len(anchor) > 1 or bool(touched))
+        else:
+            edges = [word for word in run if text[spans[word][0]].isalnum()]
+            bonus = KNOWN_BONUS * (anchor != anchor.lower())
+            is_accepted = not longer and min(logits[edges[0]], logits[edges[-1]]) + bonus > 0
+        if is_accepted and taken.isdisjoint(run):
+            names[span] = run
+            taken.update(run)
+    rest = {(spans[run.start][0], spans[run[-1]][1]): run for run in runs if taken.isdisjoint(run)}
+    return names | rest
 
 
 def finder_features(
@@ -49,6 +137,7 @@ def finder_features(
     `evidence` and `probabilities` are the features and the probability of each span's best article.
     """
     shapes = np.array([shape for text in texts for shape in _shapes(text)], np.float32)
+    shapes = shapes.reshape(len(vectors), len(SpanShape._fields))
     log_probabilities = np.log(probabilities + 1e-3)
     return np.hstack([vectors, evidence, shapes, log_probabilities[:, None], probabilities[:, None]], dtype=np.float32)
 
@@ -71,15 +160,20 @@ def _shapes(text: Marked) -> Iterator[SpanShape]:
         )
 
 
-def choose(texts: Sequence[Marked], scores: np.ndarray, threshold: float) -> np.ndarray:
-    """Return the indices, among all the texts' spans, of those that pass the threshold and overlap no better one."""
+def choose(texts: Sequence[Marked], scores: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
+    """Return the indices, among all the texts' spans, of those that pass and overlap no better one.
+
+    Each of the thresholds is tried in turn, until a text has a mention.
+    """
     chosen = []
     first = 0
     for text in texts:
         taken = np.zeros(len(text.text), bool)
-        for index in np.argsort(-scores[first : first + len(text.spans)], kind="stable"):
+        own = scores[first : first + len(text.spans)]
+        threshold = next((threshold for threshold in thresholds if (own >= threshold).any()), np.inf)
+        for index in np.argsort(-own, kind="stable"):
             start, end = text.spans[index]
-            if scores[first + index] >= threshold and not taken[start:end].any():
+            if own[index] >= threshold and not taken[start:end].any():
                 taken[start:end] = True
                 chosen.append(first + index)
         first += len(text.spans)

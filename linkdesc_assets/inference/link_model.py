@@ -1,11 +1,10 @@
 """Running a model on spans: arrays in and arrays out, for the Describer, calibration and evaluation alike."""
 
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,22 +13,22 @@ import pyarrow.parquet as pq
 import torch
 
 from linkdesc_assets.descriptions.distributions import codes
-from linkdesc_assets.inference.articles import Articles
+from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, Articles
 from linkdesc_assets.inference.calibration import Calibration
-from linkdesc_assets.inference.comparing import SENSE_BLEND, TOKEN_BLEND, Blend, Meanings
-from linkdesc_assets.inference.finding import choose, finder_features, possible_mentions
-from linkdesc_assets.inference.linking import find_candidates, link_logits
+from linkdesc_assets.inference.comparing import NOT_A_NAME, SENSE_BLEND, TOKEN_BLEND, UNLINKED, Blend, Meanings
+from linkdesc_assets.inference.features import TOPICS
+from linkdesc_assets.inference.linking import Queries, find_candidates, link_logits
+from linkdesc_assets.inference.names import name_features
+from linkdesc_assets.inference.own_entities import with_own_entities
+from linkdesc_assets.inference.reading import Pooled
 from linkdesc_assets.inference.wording import Wording, likeliest_senses, wording_of
 from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.student import Student
-from linkdesc_assets.runtime.chunking import chunked
-from linkdesc_assets.text.spans import Marked, Mention
+from linkdesc_assets.text.spans import Mention
 
-Text = TypeVar("Text", bound=Marked | str)
 SPANS_AT_ONCE = 512
-CHARACTERS_AT_ONCE = 60_000
-TEXT_OVERHEAD = 20  # characters that each text adds to a batch, so that a batch of tiny texts is bounded too
+NO_NAME = -100.0
 GLOSS_SHARPNESS = 20  # a gloss's cosine with the context, times this, is added to its sense's logit
 GLOSS_WEIGHT = 0.7  # in comparing, of what a span asks of a gloss, beside 1 for its vector
 SYNSET_DIGITS = 8  # that end a sense's token, such as crane.n02012849
@@ -42,7 +41,8 @@ class EncodedSpans(NamedTuple):
     states: np.ndarray  # pooled over the span's tokens
     vectors: np.ndarray  # the states, standardized and of unit length
     contexts: np.ndarray  # pooled over the span's window. It has no columns unless contexts were asked for
-    candidates: np.ndarray  # rows of the articles, or -1
+    name_logits: np.ndarray  # of being a name. With no tagger they are far below 0
+    candidates: np.ndarray  # items, or -1
     evidence: np.ndarray  # the features of each candidate
 
     def take(self, rows: np.ndarray | slice) -> "EncodedSpans":
@@ -58,51 +58,18 @@ class EncodedSpans(NamedTuple):
 class Links(NamedTuple):
     """Holds each span's best article, its probability and features, and whether it is likely enough to be named."""
 
-    indices: np.ndarray
+    items: np.ndarray
+    indices: np.ndarray  # among the concepts, or -1
     probabilities: np.ndarray
     evidence: np.ndarray
     named: np.ndarray
-
-
-def plain_text(text: Marked | str) -> str:
-    """Return the text without its spans."""
-    return text if isinstance(text, str) else text.text
-
-
-def chunks(texts: Iterable[Text]) -> Iterator[list[Text]]:
-    """Return the texts in lists that fill a batch."""
-    return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(plain_text(text)) + TEXT_OVERHEAD)
+    of_candidates: np.ndarray  # the probability of each
 
 
 @torch.inference_mode()
 def head_words(student: Student, states: np.ndarray) -> np.ndarray:
     """Return the description head's distribution for each span."""
     return student.heads.logits(torch.from_numpy(states).to(student.device)).softmax(1).cpu().numpy()
-
-
-@torch.inference_mode()
-def read(
-    student: Student, articles: Articles, texts: Sequence[Marked], languages: Sequence[str], contexts: bool = True
-) -> EncodedSpans:
-    """Return the texts' spans, encoded. There must be one or more. Each text has a language, or "".
-
-    `contexts` take the last layer through every token.
-    """
-    texts = [text.visible() for text in texts]
-    anchors = [unicodedata.normalize("NFC", text.text[start:end]) for text in texts for start, end in text.spans]
-    hints = [language for text, language in zip(texts, languages, strict=True) for _ in text.spans]
-    parts = []
-    done = 0
-    for chunk in chunks(text for text in texts if text.spans):
-        pooled = student(chunk, contexts=contexts)
-        for states, context in zip(pooled.span.split(SPANS_AT_ONCE), pooled.context.split(SPANS_AT_ONCE), strict=True):
-            rows = slice(done, done + len(states))
-            done = rows.stop
-            vectors = student.heads.vectors(states)
-            words = student.heads.logits(states).softmax(1).cpu().numpy()
-            candidates = find_candidates(articles, anchors[rows], hints[rows], vectors, words)
-            parts.append(EncodedSpans(states.cpu().numpy(), vectors.cpu().numpy(), context.cpu().numpy(), *candidates))
-    return EncodedSpans.join(parts)
 
 
 @dataclass
@@ -113,6 +80,9 @@ class LinkModel:
     articles: Articles
     calibration: Calibration
     vocabulary: pa.Table
+
+    def __post_init__(self) -> None:
+        self.student.tokens.calms_capitals = bool(self.calibration.tagger)  # format 1 reads as it was calibrated
 
     @classmethod
     def load(cls, folder: Path, device: str | None = None, precision: str = "auto") -> Self:
@@ -137,23 +107,69 @@ class LinkModel:
         self.calibration.save(folder)
         pq.write_table(self.vocabulary, folder / "vocabulary.parquet")
 
-    def read(self, texts: Sequence[Marked], languages: Sequence[str], contexts: bool = True) -> EncodedSpans:
-        """Return the texts' spans, encoded by the function `read` with this model's student and articles."""
-        return read(self.student, self.articles, texts, languages, contexts)
+    @torch.inference_mode()
+    def with_candidates(
+        self, pooled: Pooled, languages: Sequence[str], documents: Sequence[int], withheld: np.ndarray | None = None
+    ) -> EncodedSpans:
+        """Return the spans with their candidates. Each text has a language or "", and the number of its document."""
+        counts = [len(text.spans) for text in pooled.texts]
+        mentions = [mention for text in pooled.texts for mention in text.mentions()]
+        hints = np.repeat(np.array(languages, object), counts)
+        heads, tagger = self.student.heads, self.calibration.tagger
+        states = torch.from_numpy(pooled.states).to(self.student.device)
+        on_device = heads.vectors(states)
+        vectors = on_device.cpu().numpy()
+        names = np.full(len(vectors), NO_NAME, np.float32)
+        if tagger:
+            names = tagger.inside(name_features(pooled.texts, vectors)).numpy()
+        topics = self._topics(vectors, pooled.contexts, np.repeat(documents, counts))
+        withheld = np.zeros(len(vectors), int) if withheld is None else withheld
+        parts = []
+        for start in range(0, len(mentions), SPANS_AT_ONCE):
+            rows = slice(start, start + SPANS_AT_ONCE)
+            words = heads.logits(states[rows]).softmax(1).cpu().numpy()
+            queries = Queries(
+                mentions[rows], hints[rows].tolist(), on_device[rows], words, topics[rows], names[rows], withheld[rows]
+            )
+            parts.append(find_candidates(self.articles, queries))
+        return EncodedSpans(
+            pooled.states, vectors, pooled.contexts, names, *map(np.concatenate, zip(*parts, strict=True))
+        )
 
-    def links(self, encoded: EncodedSpans) -> Links:
-        """Return the best candidate of each span."""
-        logits = link_logits(self.calibration.linker(encoded.evidence), encoded.candidates)
-        probabilities = logits.softmax(1)[:, :-1].numpy()  # the last column is for naming no article
+    def _topics(self, vectors: np.ndarray, contexts: np.ndarray, documents: np.ndarray) -> np.ndarray:
+        """Return a unit vector for each of TOPICS: of each span, its window, and the other spans of its document."""
+        if not (index := self.articles.index):
+            return np.zeros((len(vectors), len(TOPICS), 0), np.float32)
+        axes, shift = torch.from_numpy(index.topic_axes[:-1]), torch.from_numpy(index.topic_axes[-1])
+        mean, deviation = self.calibration.context
+        spans = torch.from_numpy(vectors) @ axes + shift
+        numbers = torch.from_numpy(documents)
+        totals = spans.new_zeros(int(numbers.max()) + 1, spans.shape[1]).index_add_(0, numbers, spans)
+        topics = torch.stack(
+            [spans, (torch.from_numpy(contexts) - mean) / deviation @ axes, totals[numbers] - spans], 1
+        )
+        return torch.nn.functional.normalize(topics, dim=2).numpy()
+
+    def links(self, encoded: EncodedSpans, threshold: float | None = None) -> Links:
+        """Return the best candidate of each span. It is named from `threshold` up, by default the model's own."""
+        scores = self.calibration.linker(encoded.evidence)
+        if self.calibration.tagger and (encoded.candidates >= FIRST_LOCAL_ITEM).any():
+            scores = with_own_entities(scores, encoded.candidates, encoded.evidence)
+        probabilities = link_logits(scores, encoded.candidates).softmax(1)[:, :-1].numpy()  # the last is for no article
         best = np.arange(len(probabilities)), probabilities.argmax(1)
-        named = probabilities[best] >= self.calibration.link_threshold
-        return Links(encoded.candidates[best], probabilities[best], encoded.evidence[best], named)
+        items = encoded.candidates[best]
+        named = (probabilities[best] >= (self.calibration.link_threshold if threshold is None else threshold)) & (
+            items > 0
+        )
+        return Links(
+            items, self.articles.indices_of(items), probabilities[best], encoded.evidence[best], named, probabilities
+        )
 
     def distributions(self, encoded: EncodedSpans, links: Links | None = None) -> np.ndarray:
-        """Return each span's description: the head's distribution, blended with that of the article it names."""
+        """Return each span's description: the head's distribution, blended with that of the concept it names."""
         links = links or self.links(encoded)
         words = head_words(self.student, encoded.states)
-        share = (links.probabilities * links.named)[:, None]
+        share = (links.probabilities * links.named * (links.indices >= 0))[:, None]
         if isinstance(heads := self.student.heads, SenseHeads):
             self._weigh_glosses(heads, words, encoded)
         else:
@@ -193,7 +209,9 @@ class LinkModel:
     def meanings(self, encoded: EncodedSpans, mentions: Sequence[Mention]) -> Meanings:
         """Return the mentions in the form in which they are compared."""
         vectors = self.in_context(encoded, self.blend.compare_context)
-        return Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend)
+        links = self.links(encoded)
+        names = np.where(encoded.name_logits > 0, np.where(links.named, links.items, UNLINKED), NOT_A_NAME)
+        return Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend, names)
 
     def in_context(self, encoded: EncodedSpans, context_weight: float) -> np.ndarray:
         """Return a unit vector for each span, joined with its surroundings at this weight."""
@@ -211,17 +229,3 @@ class LinkModel:
         if isinstance(heads := self.student.heads, SenseHeads):
             contexts = contexts @ heads.topics.cpu().numpy()
         return contexts / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)
-
-    def possible(self, texts: Sequence[str]) -> list[Marked]:
-        """Return each text with a span for every possible mention."""
-        return possible_mentions(texts, self.articles.aliases)
-
-    def finder_scores(self, possible: Sequence[Marked], encoded: EncodedSpans) -> np.ndarray:
-        """Return how much each possible mention reads like a link. One that names no article scores 0."""
-        links = self.links(encoded)
-        features = finder_features(possible, encoded.vectors, links.evidence, links.probabilities)
-        return self.calibration.finder(features).sigmoid().numpy() * links.named
-
-    def found(self, possible: Sequence[Marked], encoded: EncodedSpans) -> np.ndarray:
-        """Return the rows of the possible mentions that the finder keeps."""
-        return choose(possible, self.finder_scores(possible, encoded), self.calibration.find_threshold)

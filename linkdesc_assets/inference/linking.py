@@ -1,112 +1,143 @@
 """Naming the article: candidates from aliases and from the nearest vectors, and the evidence for each."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from rapidfuzz import fuzz, process
 
-from linkdesc_assets.inference.aliases import KEY_KINDS, OTHER, Senses, spelling
+from linkdesc_assets.inference.aliases import OTHER, Senses
+from linkdesc_assets.inference.article_index import TOPIC_SCALE
 from linkdesc_assets.inference.articles import Articles
+from linkdesc_assets.inference.features import FEATURES, SIMILARITIES, TOPICS
+from linkdesc_assets.inference.keys import KEY_KINDS, lookup_keys, spelling, unqualified
 from linkdesc_assets.model.hardware import send
+from linkdesc_assets.text.spans import Mention
 
-NEAREST = 10  # articles that the search over vectors proposes for a span
+NEAREST = 10  # concepts that the search over vectors proposes for a span
 CANDIDATES = 14
 # These come first among a span's candidates. The other senses, and then the other neighbours, fill what room is left.
 LEADING_SENSES = 2 * len(KEY_KINDS)  # the two commonest of each key
 LEADING_NEIGHBOURS = 3
 COMPARED_TOKENS = 50  # the top ones of an article's description, which are compared with the span's
 ABSENT_LOGIT = -1e4  # of a candidate that a span lacks
+NEARBY = 300  # characters on each side of a mention, in which the other words of a title are looked for
+_STEM = re.compile(r"([^\W\d_]{4,5})[^\W\d_]*|(\d{4})")
+
+
+class Queries(NamedTuple):
+    """Holds what is known of some spans before they are linked, with a row for each."""
+
+    mentions: Sequence[Mention]
+    languages: Sequence[str]  # "" when it is unknown
+    vectors: torch.Tensor
+    words: np.ndarray  # the description head's distributions
+    topics: np.ndarray  # a unit vector for each of TOPICS
+    name_logits: np.ndarray
+    withheld: np.ndarray  # an item that may not be a candidate, or 0: this is how the linker learns to name none
 
 
 class Candidates(NamedTuple):
-    """Holds spans × CANDIDATES rows of the articles (-1 for none), and the features of each."""
+    """Holds spans × CANDIDATES items (-1 for none), and the FEATURES of each."""
 
-    indices: np.ndarray
+    items: np.ndarray
     features: np.ndarray
 
 
-class CandidateFeatures(NamedTuple):
-    """Each array is spans × CANDIDATES × columns. Stored linkers depend on the order of the fields."""
+def find_candidates(articles: Articles, queries: Queries) -> Candidates:
+    """Return the articles that each span may name, with the linker's features."""
+    mentions = queries.mentions
+    anchors = [mention.anchor for mention in mentions]
+    following = (text[end : end + NEARBY] for text, _, end in mentions)
+    senses = articles.senses(np.array(list(map(lookup_keys, anchors, queries.languages, following)), np.uint64))
+    is_withheld = (senses.items == queries.withheld[:, None, None]) & (senses.items > OTHER)
+    senses.items[is_withheld], senses.counts[is_withheld] = -1, 0
+    neighbour_cosines, neighbours = _nearest(articles, queries.vectors)
+    items = _candidate_items(senses, np.where(neighbours == queries.withheld[:, None], -1, neighbours))
 
-    similarities: np.ndarray  # of the span's and the article's vectors, descriptions and spellings
-    gaps_to_best: np.ndarray  # those, less the highest among the span's candidates
-    log_article_links: np.ndarray
-    log_alias_links: np.ndarray  # from the anchor to the article. From here on, a column for each of KEY_KINDS
-    commonness: np.ndarray  # those links' share of the anchor's
-    title_grades: np.ndarray
-
-
-class SpanFeatures(NamedTuple):
-    """Each array is spans × columns. They follow each candidate's features, in the order of the fields."""
-
-    best_similarities: np.ndarray
-    mean_neighbour_cosine: np.ndarray
-    log_anchor_links: np.ndarray  # this and the next two have a column for each of KEY_KINDS
-    log_other_links: np.ndarray  # from the anchor to articles that the model lacks
-    other_title_grades: np.ndarray
-    log_anchor_length: np.ndarray
-    has_language: np.ndarray
-
-
-def find_candidates(
-    articles: Articles, anchors: Sequence[str], languages: Sequence[str], vectors: torch.Tensor, words: np.ndarray
-) -> Candidates:
-    """Return the articles that each span may name, with the linker's features.
-
-    `words` is the description head's distribution for each span, and a language is "" when it is unknown.
-    """
-    senses = articles.aliases.look_up(anchors, languages)
-    neighbour_cosines, neighbours = _nearest(articles, vectors)
-    indices = _candidate_indices(articles, senses, neighbours)
-
-    rows = indices.clip(min=0)
-    cosines = articles.search.scores(vectors, send(rows, vectors.device)).cpu().numpy()
-    overlaps = _description_overlaps(articles, rows, words)
-    similarities = np.stack([cosines, overlaps, _spelling_similarities(articles, rows, anchors)], 2)
-    best = np.where((indices >= 0)[..., None], similarities, -1).max(1)
-
-    is_candidate = senses.items[:, None] == articles.items[indices][:, :, None, None]
-    is_other = senses.items == OTHER
-    alias_links = (is_candidate * senses.counts[:, None]).sum(3)
-    anchor_links = senses.counts.sum(2)
-    of_candidate = CandidateFeatures(
-        similarities=similarities,
-        gaps_to_best=similarities - best[:, None],
-        log_article_links=np.log1p(articles.links[indices])[..., None],
-        log_alias_links=np.log1p(alias_links),
-        commonness=alias_links / (anchor_links[:, None] + 0.5),
-        title_grades=(is_candidate * senses.titles[:, None]).sum(3),
-    )
-    of_span = SpanFeatures(
-        best_similarities=best,
-        mean_neighbour_cosine=neighbour_cosines.mean(1, keepdims=True),
-        log_anchor_links=np.log1p(anchor_links),
-        log_other_links=np.log1p((is_other * senses.counts).sum(2)),
-        other_title_grades=(is_other * senses.titles).sum(2),
-        log_anchor_length=np.array([[np.log(len(anchor) or 1)] for anchor in anchors]),
-        has_language=np.array([[bool(language)] for language in languages]),
-    )
-    repeated = np.repeat(np.hstack(of_span)[:, None], CANDIDATES, 1)
-    return Candidates(indices, np.concatenate([*of_candidate, repeated], 2, dtype=np.float32))
+    titles = articles.titles_of(items)
+    columns = {
+        **_alias_features(senses, items),
+        **_similarity_features(articles, queries, anchors, items, titles),
+        **_article_features(articles, queries, items),
+        **_title_features(mentions, titles),
+        "mean neighbour cosine": neighbour_cosines.mean(1, keepdims=True),
+        "log anchor length": np.log([[len(anchor) or 1] for anchor in anchors]),
+        "has language": np.array([[bool(language)] for language in queries.languages]),
+        "several words": np.array([[" " in anchor] for anchor in anchors]),
+        "all capitals": np.array([[anchor.isupper()] for anchor in anchors]),
+        "name": np.tanh(queries.name_logits / 4)[:, None],
+    }
+    features = np.empty((len(FEATURES), *items.shape), np.float32)
+    for column, name in zip(features, FEATURES, strict=True):
+        column[:] = columns[name]
+    return Candidates(items, np.ascontiguousarray(features.transpose(1, 2, 0)))
 
 
 def _nearest(articles: Articles, vectors: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cosines and the rows of each span's nearest articles."""
+    """Return the cosines and the items of each span's nearest concepts."""
     search = articles.search
     count = min(NEAREST, len(articles.items))
     found = [search.top(part, count)[:2] for part in vectors.split(search.at_once)]  # without the large `rough`
     cosines, rows = (torch.cat(parts).cpu().numpy() for parts in zip(*found, strict=True))
-    return cosines, rows
+    return cosines, articles.items[rows]
 
 
-def _candidate_indices(articles: Articles, senses: Senses, neighbours: np.ndarray) -> np.ndarray:
-    """Return each span's distinct candidates. The keys take turns, each giving its commonest sense first."""
-    by_alias = articles.indices_of(senses.items).transpose(0, 2, 1).reshape(len(neighbours), -1)
+def _candidate_items(senses: Senses, neighbours: np.ndarray) -> np.ndarray:
+    """Return each span's first CANDIDATES distinct articles. The keys take turns, each with its commonest first."""
+    by_alias = senses.items.transpose(0, 2, 1).reshape(len(neighbours), -1)
     leading = [by_alias[:, :LEADING_SENSES], neighbours[:, :LEADING_NEIGHBOURS]]
     rest = [by_alias[:, LEADING_SENSES:], neighbours[:, LEADING_NEIGHBOURS:]]
-    return _first_distinct(np.hstack(leading + rest))
+    items = np.full((len(neighbours), CANDIDATES), -1)
+    for out, proposed in zip(items, np.hstack(leading + rest).tolist(), strict=True):
+        distinct = [item for item in dict.fromkeys(proposed) if item > OTHER][:CANDIDATES]
+        out[: len(distinct)] = distinct
+    return items
+
+
+def _alias_features(senses: Senses, items: np.ndarray) -> dict[str, np.ndarray]:
+    """Return, for each kind of key, what the aliases say of each candidate and of the anchor as a whole."""
+    is_candidate = senses.items[:, None] == items[:, :, None, None]
+    is_other = (senses.items == OTHER)[:, None]
+    counts, grades = senses.counts[:, None], senses.titles[:, None]
+    alias_links, anchor_links = (is_candidate * counts).sum(3), counts.sum(3)
+    by_kind = {
+        "log alias links": np.log1p(alias_links),
+        "commonness": alias_links / (anchor_links + 0.5),
+        "title grade": (is_candidate * grades).sum(3),
+        "listed": is_candidate.any(3),
+        "log anchor links": np.log1p(anchor_links),
+        "log other links": np.log1p((is_other * counts).sum(3)),
+        "other title grade": (is_other * grades).sum(3),
+        "senses": (senses.items > OTHER).sum(2)[:, None],
+    }
+    return {
+        f"{name}, {kind}": values[..., nth] for name, values in by_kind.items() for nth, kind in enumerate(KEY_KINDS)
+    }
+
+
+def _similarity_features(
+    articles: Articles, queries: Queries, anchors: Sequence[str], items: np.ndarray, titles: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return how like each span is to each candidate. Only a concept has a vector, a description and several names."""
+    concepts = articles.indices_of(items)
+    rows, is_concept = concepts.clip(min=0), concepts >= 0
+    vectors = queries.vectors
+    cosines = articles.search.scores(vectors, send(rows, vectors.device)).cpu().numpy()
+    spellings = np.array(list(map(spelling, anchors)), object)
+    ratios = _spelling_similarities(articles, rows, spellings)
+    if (is_plain := ~is_concept & (items >= 0)).any():
+        names = [spelling(unqualified(title)) for title in titles[is_plain]]
+        ratios[is_plain] = process.cpdist(spellings[is_plain.nonzero()[0]].tolist(), names, scorer=fuzz.ratio) / 100
+    features = {"is concept": is_concept}
+    similarities = cosines, _description_overlaps(articles, rows, queries.words), ratios
+    for name, values, known in zip(SIMILARITIES, similarities, (is_concept, is_concept, items >= 0), strict=True):
+        best = np.where(known, values, -1).max(1, keepdims=True)
+        features |= {name: values * known, f"{name} gap": (values - best) * known, f"best {name}": best}
+    return features
 
 
 def _description_overlaps(articles: Articles, rows: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -117,20 +148,46 @@ def _description_overlaps(articles: Articles, rows: np.ndarray, words: np.ndarra
     return np.sqrt(words[np.arange(len(words))[:, None, None], tokens] * probabilities).sum(2)
 
 
-def _spelling_similarities(articles: Articles, rows: np.ndarray, anchors: Sequence[str]) -> np.ndarray:
+def _spelling_similarities(articles: Articles, rows: np.ndarray, spellings: np.ndarray) -> np.ndarray:
     """Return, from 0 to 1, how like each anchor is to the closest name of each of its candidates."""
     names = articles.names.take(rows.ravel())
-    span_of_name = names.value_parent_indices().to_numpy() // CANDIDATES
-    spellings = np.array(list(map(spelling, anchors)), object)[span_of_name].tolist()
-    ratios = process.cpdist(spellings, names.flatten().to_numpy(zero_copy_only=False).tolist(), scorer=fuzz.ratio)
+    of_name = spellings[names.value_parent_indices().to_numpy() // CANDIDATES].tolist()
+    ratios = process.cpdist(of_name, names.flatten().to_numpy(zero_copy_only=False).tolist(), scorer=fuzz.ratio)
     return np.maximum.reduceat(ratios, names.offsets.to_numpy()[:-1]).reshape(rows.shape) / 100
 
 
-def _first_distinct(indices: np.ndarray) -> np.ndarray:
-    """Return the first CANDIDATES distinct articles in each row, padded with -1."""
-    unwanted = np.tril(indices[:, :, None] == indices[:, None, :], -1).any(2) | (indices < 0)
-    order = np.argsort(unwanted, axis=1, kind="stable")[:, :CANDIDATES]
-    return np.take_along_axis(np.where(unwanted, -1, indices), order, 1)
+def _article_features(articles: Articles, queries: Queries, items: np.ndarray) -> dict[str, np.ndarray]:
+    """Return how well known each candidate is, and how well the pages that link to it fit the span's own text."""
+    concepts = articles.indices_of(items)
+    links = np.where(concepts >= 0, articles.links[concepts], articles.indexed("links", items))
+    topics = articles.indexed("topics", items).astype(np.float32) / TOPIC_SCALE
+    cosines = np.einsum("scd,std->tsc", topics, queries.topics)
+    return {
+        "log article links": np.log1p(links),
+        "wikis": articles.indexed("wikis", items),
+        "is name": articles.indexed("is_name", items),
+        "has topic": topics.any(2),
+        "has document": queries.topics[:, TOPICS.index("document topic")].any(1, keepdims=True),
+        **dict(zip(TOPICS, cosines, strict=True)),
+    }
+
+
+def _title_features(mentions: Sequence[Mention], titles: np.ndarray) -> dict[str, np.ndarray]:
+    """Return how many words each candidate's title adds to the anchor, and their share that stands near the mention."""
+    added, nearby = np.zeros((2, *titles.shape), np.float32)
+    for row, (text, start, end) in enumerate(mentions):
+        anchor, around = _stems(text[start:end]), _stems(text[max(start - NEARBY, 0) : end + NEARBY])
+        extras = [_title_stems(title) - anchor for title in titles[row]]
+        added[row] = list(map(len, extras))
+        nearby[row] = [len(extra & around) for extra in extras]
+    return {"title's added words": added.clip(max=3), "added words nearby": nearby / added.clip(min=1)}
+
+
+def _stems(text: str) -> frozenset[tuple[str, str]]:
+    return frozenset(_STEM.findall(text.lower()))
+
+
+_title_stems = lru_cache(1 << 14)(_stems)
 
 
 def link_logits(scores: torch.Tensor, candidates: np.ndarray) -> torch.Tensor:

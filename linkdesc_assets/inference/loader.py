@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import torch
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.inference import arguments
+from linkdesc_assets.inference.hub import folder_of
 from linkdesc_assets.store.artifacts import find, load_whole
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class Loader(Generic[T]):
             return self.read(folder, device, precision), source
 
         _guard_forks()
-        return load_whole(arguments.path_of(path), self.kind, self.holding, read)
+        return load_whole(folder_of(path), self.kind, self.holding, read)
 
 
 @cache

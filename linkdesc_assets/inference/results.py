@@ -1,6 +1,8 @@
 """What the Describer returns, and the commands print as JSON."""
 
-from typing import TypedDict
+from typing import NotRequired
+
+from typing_extensions import TypedDict  # pydantic needs this one for the service's schema
 
 
 class Word(TypedDict):
@@ -11,11 +13,12 @@ class Word(TypedDict):
 
 
 class Article(TypedDict):
-    """An English article's `score` is the probability that the span names it."""
+    """An article's `score` is the probability that the span names it. Its title is the English one, if there is one."""
 
     title: str
     qid: str | None
     score: float
+    id: NotRequired[str]  # of an entity that a user added with one
 
 
 class Described(TypedDict):
@@ -27,6 +30,7 @@ class Described(TypedDict):
     words: list[Word]
     kind: str | None  # person, organization, place, event, work, time or other. Only a model of senses has one
     article: Article | None
+    candidates: NotRequired[list[Article]]  # the likeliest articles, best first, when they are asked for
 
 
 class Description(TypedDict):

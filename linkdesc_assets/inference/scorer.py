@@ -1,6 +1,6 @@
-"""A small network that turns a few features into a logit. Linking and finding mentions each have one."""
+"""A small network that turns a few features into a logit. Linking, tagging and finding terms all use it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -44,9 +44,23 @@ class Scorer(nn.Module):
         scorer.load_state_dict(dict(weights))
         return scorer.requires_grad_(False)
 
+    def widened(self, columns: Sequence[int], features: int) -> Self:
+        """Return a scorer of more features with the same scores. This one's features are its `columns`."""
+        weights = dict(self.state_dict())
+        for name, absent in {"mean": 0.0, "scale": 1.0, "linear": 0.0, "inner": 0.0}.items():
+            wide = weights[name].new_full((features, *weights[name].shape[1:]), absent)
+            weights[name] = wide.index_copy(0, torch.tensor(columns), weights[name])
+        return self.of(weights)
+
     @classmethod
     def fit(
-        cls, features: np.ndarray, loss: Callable[[Tensor, np.ndarray], Tensor], *, hidden: int, decay: float = 0.05
+        cls,
+        features: np.ndarray,
+        loss: Callable[[Tensor, np.ndarray], Tensor],
+        *,
+        hidden: int,
+        decay: float = 0.05,
+        rate: float = LEARNING_RATE,
     ) -> Self:
         """Return a scorer that minimizes `loss(scores, rows)` over random batches of the features' rows."""
         scorer = cls(features.shape[-1], hidden)
@@ -55,7 +69,7 @@ class Scorer(nn.Module):
         scorer.mean, scorer.scale = flat.mean(0), deviation.where(deviation > 1e-6, 1.0)
         weights = [scorer.linear, scorer.inner, scorer.outer]
         groups: list[dict] = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]
-        optimizer = torch.optim.AdamW(groups, lr=LEARNING_RATE, weight_decay=0)
+        optimizer = torch.optim.AdamW(groups, lr=rate, weight_decay=0)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, start_factor=1, end_factor=0.01, total_iters=STEPS)
         with torch.enable_grad():
             for rows in np.random.default_rng(0).integers(len(features), size=(STEPS, BATCH_SIZE)):

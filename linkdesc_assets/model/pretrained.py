@@ -32,7 +32,7 @@ class Pretrained:
 
 def locate(name: str) -> Pretrained:
     """Return a folder's model or a Hugging Face one. The hub is asked only for a model that is not whole on disk."""
-    folder = local_folder(name) or _download(name)
+    folder = local_folder(name) or download(name, allow_patterns=_FILES)
     if not _has_weights(folder):
         raise LinkdescError(f"{name} is not a model with a config.json and all of its safetensors weights")
     if not Path(name).is_absolute():
@@ -54,9 +54,10 @@ def local_folder(name: str) -> Path | None:
     return folder if _has_weights(folder) and has_tokenizer(folder) else None
 
 
-def _download(name: str) -> Path:
+def download(name: str, **options: Any) -> Path:
+    """Return the folder of a Hugging Face model, after fetching what the cache lacks of it."""
     try:
-        return Path(_hub().snapshot_download(name, allow_patterns=_FILES))
+        return Path(_hub().snapshot_download(name, **options))
     except Exception as error:  # the hub's errors share no base class
         raise LinkdescError(f"cannot get the model {name}: {_first_line(error)}") from error
 

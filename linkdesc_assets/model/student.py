@@ -119,7 +119,7 @@ class Student:
         requests = []
         rows = []  # each span's number, and the rows of its mean and its context's among all the runs
         done = 0
-        for ids, spans in self.tokens.windows(texts):
+        for ids, spans, *_ in self.tokens.windows(texts):
             runs = list(map(self.run_of, spans))
             if contexts:
                 runs.append(range(1, len(ids) - 1))  # all but the opening and closing tokens

@@ -2,14 +2,19 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+import regex
 from tokenizers import Tokenizer
 
 from linkdesc_assets.text.spans import Marked
+from linkdesc_assets.text.windows import sentence_ends
 
 WINDOW = 128  # tokens. The student learns on sentences, and gains nothing from more
+_SHOUTED = regex.compile(r"\b(?:\p{Lu}++ ){0,3}\p{Lu}{5,}(?: \p{Lu}++)*\b|\b\p{Lu}{3,} \p{Lu}{4,}\b")  # no acronyms
+_WRAP = re.compile(r"(?<=\S)( ?\r?)\n(?= ?\S)")
 
 
 class TokenSpan(NamedTuple):
@@ -25,6 +30,8 @@ class Window(NamedTuple):
 
     ids: list[int]
     spans: list[TokenSpan]
+    text: int = 0  # its number
+    offsets: Sequence[tuple[int, int]] = ()  # of the tokens but the first and the last, if it is to be searched
 
 
 class Tokens:
@@ -33,6 +40,7 @@ class Tokens:
     def __init__(self, tokenizer: Tokenizer, limit: int) -> None:
         self.tokenizer = tokenizer
         self.limit = limit
+        self.calms_capitals = False  # whether BAGHDAD is read as Baghdad
         tokenizer.no_padding()
         tokenizer.no_truncation()
         special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
@@ -42,27 +50,54 @@ class Tokens:
         """Return the text with the first character of each special token blanked, which keeps every offset."""
         return self._special.sub(lambda match: " " + match[0][1:], text)
 
-    def windows(self, texts: Sequence[Marked]) -> list[Window]:
-        """Return the student's input: a short text whole, and of a long one the stretches that hold its spans."""
+    def _readable(self, text: str) -> str:
+        text = self.defuse(text)
+        return _SHOUTED.sub(_calmed, text) if self.calms_capitals else text
+
+    def windows(self, texts: Sequence[Marked], searched: Collection[int] = ()) -> list[Window]:
+        """Return the student's input: a short text whole, and a long one in stretches of whole sentences.
+
+        Only stretches with a span are returned, except of the texts whose numbers are in `searched`.
+        """
         size = min(WINDOW, self.limit) - 2  # less the opening and closing tokens
-        margin = size // 5
-        stride = size - 2 * margin
         windows: list[Window] = []
         number = 0
-        encodings = self.tokenizer.encode_batch([self.defuse(text.text) for text in texts])
-        for text, encoding in zip(texts, encodings, strict=True):
+        encodings = self.tokenizer.encode_batch([self._readable(text.text) for text in texts])
+        for index, (text, encoding) in enumerate(zip(texts, encodings, strict=True)):
             opening, *ids, closing = encoding.ids
-            starts, ends = zip(*encoding.offsets[1:-1] or [(0, 0)], strict=True)
-            by_shift: dict[int, Window] = {}
+            offsets = encoding.offsets[1:-1]
+            starts, ends = zip(*offsets or [(0, 0)], strict=True)
+            cuts = _cuts(text.text, ends, size)
+            covering = dict.fromkeys(pairwise(cuts) if index in searched and ids else ())
+            stretches: dict[tuple[int, int], list[TokenSpan]] = {stretch: [] for stretch in covering}
             for start, end in text.spans:
                 first = min(bisect_right(ends, start), len(ends) - 1)
                 last = max(bisect_left(starts, end), first + 1)
-                shift = max(min(first // stride * stride - margin, len(ids) - size), 0)
-                if last > shift + size:
-                    shift = max(first - margin, 0)
-                if shift not in by_shift:
-                    by_shift[shift] = Window([opening, *ids[shift : shift + size], closing], [])
-                by_shift[shift].spans.append(TokenSpan(first - shift + 1, min(last - shift, size) + 1, number))
+                low, high = cuts[(nth := bisect_right(cuts, first)) - 1], cuts[nth]
+                if last > high:  # a span across a cut gets a window of its own
+                    low = max(first - size // 5, 0)
+                    high = low + size
+                span = TokenSpan(first - low + 1, min(last, high) - low + 1, number)
+                stretches.setdefault((low, high), []).append(span)
                 number += 1
-            windows += by_shift.values()
+            for (low, high), spans in stretches.items():
+                to_search = offsets[low:high] if (low, high) in covering else ()
+                windows.append(Window([opening, *ids[low:high], closing], spans, index, to_search))
         return windows
+
+
+def _calmed(match: regex.Match[str]) -> str:
+    return calm if len(calm := match[0].title()) == len(match[0]) else match[0]
+
+
+def _cuts(text: str, ends: Sequence[int], size: int) -> list[int]:
+    """Return the tokens at which windows start, and then their count. Sentence ends are best, then lines and words."""
+    cuts = [0]
+    if len(ends) > size:
+        unwrapped = _WRAP.sub(r"\1 ", text)
+        choices = sentence_ends(unwrapped), sentence_ends(text), [space.end() for space in re.finditer(r"\s", text)]
+        breaks = [[bisect_right(ends, offset) for offset in offsets] for offsets in choices]
+        while (limit := cuts[-1] + size) < len(ends):
+            lasts = (tokens[nth - 1] for tokens in breaks if (nth := bisect_right(tokens, limit)))
+            cuts.append(next((last for last in lasts if last > cuts[-1] + size // 8), limit))
+    return [*cuts, len(ends)]

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, TypedDict, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, overload
+
+from typing_extensions import TypedDict  # pydantic needs this one for the service's schema
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments

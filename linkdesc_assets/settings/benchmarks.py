@@ -3,4 +3,4 @@
 Each is the module of its name in `evaluation/benchmark_files`.
 """
 
-BENCHMARKS = ("ufet", "translations", "swords", "am2ico", "mcl-wic", "coarsewsd-20", "nif")
+BENCHMARKS = ("ufet", "translations", "swords", "zelda", "am2ico", "mcl-wic", "coarsewsd-20", "nif")

@@ -14,7 +14,7 @@ from linkdesc_assets.stages.published import HELD_OUT, publication_info, publica
 from linkdesc_assets.store.artifacts import Artifact, Recipe
 from linkdesc_assets.training.records import stop_reason
 
-VERSION = 2
+VERSION = 3
 
 
 def publish_gate(settings: Settings) -> Recipe | None:

@@ -20,7 +20,7 @@ from linkdesc_assets.training.records import ExperimentInfo, model_info, stop_re
 from linkdesc_assets.training.tracking import Profile, Tracker
 
 TRAINING_VERSION = 1
-CALIBRATION_VERSION = 2
+CALIBRATION_VERSION = 3
 CHECKPOINT = "checkpoint.safetensors"
 AFTER_TRAINING = {"vector_mentions", "calibration_rows", "drop_common", "drop_mass"}
 

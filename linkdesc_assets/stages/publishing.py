@@ -15,6 +15,7 @@ from linkdesc_assets.settings import Settings
 from linkdesc_assets.stages.layout import need, need_all, need_current, path_of
 from linkdesc_assets.stages.models import ExperimentArtifacts, corpus_of
 from linkdesc_assets.stages.naming import article_named
+from linkdesc_assets.stages.own_concepts import set_added
 from linkdesc_assets.stages.published import (
     HELD_OUT,
     Origin,
@@ -105,30 +106,13 @@ def _release(
         from linkdesc_assets.evaluation.pages import model_card
 
         info = {"rejected": publication_info(current)["rejected"] if current else []} | fill(out)
-        _add_concepts(out, added)
+        set_added(out, added)
         titles = [concept.title for concept in added]
         (out / CARD).unlink(missing_ok=True)
         (out / CARD).write_text(model_card(json.loads((out / CARD_FACTS).read_bytes()), titles), "utf-8")
         return {**origin, **info, "added_concepts": titles}
 
     return Release(path_of(settings, "published_model"), [VERSION, origin, added], write, after=current)
-
-
-def _add_concepts(folder: Path, added: Sequence[AddedConcept]) -> None:
-    """Add the concepts. The articles as trained stay in `trained/`, to start from when the added ones change."""
-    if (trained := folder / "trained").exists():
-        for file in trained.iterdir():
-            file.replace(folder / file.name)
-        trained.rmdir()
-    if added:
-        from linkdesc_assets.inference.adding import with_concepts
-        from linkdesc_assets.inference.link_model import LinkModel
-
-        articles = with_concepts(LinkModel.load(folder, "cpu", "fp32"), added)
-        trained.mkdir()
-        for name in articles.FILES:
-            (folder / name).replace(trained / name)
-        articles.save(folder)
 
 
 def rollback(settings: Settings) -> Artifact:
@@ -144,12 +128,21 @@ def add_concept(settings: Settings, title: str, mentions: Sequence[Mention]) -> 
     """Publish the model again with the article, keep its sentences if that works, and return its title."""
     if not mentions:
         raise LinkdescError("there are no sentences: give a few, each with one [[marked]] mention")
-    if not published(settings):
-        raise LinkdescError("there is no published model to add to: run `linkdesc build` first")
+    _need_published(settings)
     title, item = article_named(settings, title)
-    concept = AddedConcept(title=title, item=item, sentences=[mention.marked() for mention in mentions])
-    with FileLock(settings.data_dir / ".added_concepts.lock"), append_added(settings.added_concepts, concept):
-        current = published(settings)
-        assert current
-        _again(settings, current, current, read_added(settings.added_concepts)).build()
+    add_concepts(settings, [AddedConcept(title=title, item=item, sentences=[mention.marked() for mention in mentions])])
     return f"{title} ({f'Q{item}' if item else 'no Wikidata item'})"
+
+
+def add_concepts(settings: Settings, concepts: Sequence[AddedConcept]) -> None:
+    """Publish the model again with the concepts, and keep them for later builds if that works."""
+    _need_published(settings)
+    with FileLock(settings.data_dir / ".added_concepts.lock"), append_added(settings.added_concepts, concepts):
+        current = _need_published(settings)
+        _again(settings, current, current, read_added(settings.added_concepts)).build()
+
+
+def _need_published(settings: Settings) -> Artifact:
+    if not (current := published(settings)):
+        raise LinkdescError("there is no published model to add to: run `linkdesc build` first")
+    return current

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from linkdesc_assets.evaluation.links import LinkTest
     from linkdesc_assets.evaluation.other_targets import PairTest
 
-VERSION = 2
+VERSION = 3
 SCORES = "scores.json"
 
 

@@ -15,6 +15,8 @@ from linkdesc_assets.store.artifacts import Artifact, find
 
 BUILT, STALE, ABSENT = "up to date", "out of date", "not built"
 
+LISTED = 5  # added concepts, in a line on a model
+
 
 class Node(NamedTuple):
     """An asset's place in the graph that `assets/` declares."""
@@ -111,7 +113,9 @@ def cut_text(cut: dict[str, str]) -> str:
 def model_text(info: dict[str, Any]) -> str:
     """Return a published model's name, snapshots and added concepts, in one line."""
     snapshots = ", ".join(f"{language} {snapshot}" for language, snapshot in info["snapshots"].items())
-    added = f"; added: {', '.join(info['added_concepts'])}" if info["added_concepts"] else ""
+    titles = info["added_concepts"]
+    more = f" and {len(titles) - LISTED:,} more" if len(titles) > LISTED else ""
+    added = f"; added: {', '.join(titles[:LISTED])}{more}" if titles else ""
     return f"{info['experiment']} {info['model'][:8]} ({snapshots}{added})"
 
 

@@ -104,9 +104,9 @@ def put(folder: Path, path: Path, manifest: Manifest) -> None:
     if not os.path.lexists(path):
         folder.rename(path)
     elif is_ours(path):
-        _exchange(folder, path)
+        exchange(folder, path)
     else:
-        _exchange(aside := folder.rename(_aside(path)), path)
+        exchange(aside := folder.rename(_aside(path)), path)
         if aside.is_dir() and not aside.is_symlink() and not read_manifest(aside):
             _move(
                 aside,
@@ -118,7 +118,7 @@ def put(folder: Path, path: Path, manifest: Manifest) -> None:
     write_receipt(path, manifest)
 
 
-def _exchange(new: Path, path: Path) -> None:
+def exchange(new: Path, path: Path) -> None:
     """Where the file system cannot exchange, as NFS cannot, the path is absent between two renames."""
     system, first, second = ctypes.CDLL(None), os.fsencode(new), os.fsencode(path)
     if hasattr(system, "renameat2"):

@@ -67,6 +67,7 @@ ARTICLES = pa.schema(
         ("links", pa.int64()),
         ("names", pa.list_(pa.string())),
         *_DISTRIBUTION,
+        ("id", pa.string()),  # a user's own. Format 1 lacks the column
     ]
 )
 

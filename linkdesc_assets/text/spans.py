@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.errors import LinkdescError, TooLarge
 from linkdesc_assets.text.visible import visible
 
 MASK = "<mask>"  # in a prompt, whatever the teacher calls it
@@ -75,7 +75,7 @@ def parse_marks(marked: str) -> Marked:
 def checked(text: str, name: str = "a text") -> str:
     """Return the text if a model can read it. An error calls it `name`."""
     if len(text) > MOST_CHARACTERS:
-        raise LinkdescError(f"{name} has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}: split it")
+        raise TooLarge(f"{name} has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}: split it")
     if _SURROGATE.search(text):
         raise LinkdescError(f"{name} is not valid UTF-8")
     return text

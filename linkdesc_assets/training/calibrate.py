@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,42 +14,104 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
 from linkdesc_assets.inference.comparing import Meanings
-from linkdesc_assets.inference.finding import choose, finder_features
-from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel, read
+from linkdesc_assets.inference.features import FEATURES
+from linkdesc_assets.inference.finding import OWN_FEATURES, finder_features, known_aliases
+from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel
 from linkdesc_assets.inference.linking import CANDIDATES, link_logits
+from linkdesc_assets.inference.names import name_features
+from linkdesc_assets.inference.reading import Pooled, pool
 from linkdesc_assets.inference.scorer import Scorer
 from linkdesc_assets.model.heads import floored
 from linkdesc_assets.model.student import Student
+from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.text.spans import Marked
-from linkdesc_assets.training.encoded_rows import EncodedRows, read_rows
+from linkdesc_assets.text.visible import Span
 from linkdesc_assets.training.metrics import best_threshold
+from linkdesc_assets.training.name_labels import Labeller, Labels
+from linkdesc_assets.training.tagging import fit_binary, fit_tagger
 
-PRECISION = 0.92  # of the articles named for links of any kind
-SWAPPED_SHARE = 0.12
+PRECISION = 0.92  # of the articles named for links that have an item
+SWAPPED_SHARE = 0.02
+WITHHELD_SHARE = 0.4  # of the links to an article that no training page links. It falls as the article's links grow
+TAGGED_ROWS = 3500  # at most, whose words and terms are learned from too
+LOWERED_EVERY = 12  # of those, one in so many is also read in small letters, as posts often are
+DOCUMENT_ROWS = (1, 1, 1, 2, 4, 8, 16)  # a page's rows are read as documents of these sizes
+ROWS_AT_ONCE = 500
 PAIRS_A_KEY = 6
 LINKER_WIDTH = 32
-LEAST_FINDER_SCORE = 0.05
+TERM_THRESHOLD = 0.6  # a term is a mention when an editor would most likely link it
 
 
 def calibrate(
     student: Student, articles: Articles, vocabulary: pa.Table, rows: Sequence[Row]
 ) -> tuple[LinkModel, EncodedSpans]:
-    """Return the whole model, and the rows' links as it encodes them."""
-    encoded = read_rows(student, articles, rows, _hints([row.language for row in rows]))
-    right = articles.indices_of(items_of(rows))
-    contexts = torch.from_numpy(encoded.links.contexts)
+    """Return the whole model, and the rows' links as it encodes them. Each row is encoded once."""
+    student.tokens.calms_capitals = True
+    items = items_of(rows)
+    labeller = Labeller(rows, set(items[articles.are_indexed(items) & articles.are_names(items)].tolist()))
+    labels = {number: labeller.label(rows[number]) for number in range(0, len(rows), -(-len(rows) // TAGGED_ROWS))}
+    links, terms, tagged = _encode(student, articles, rows, labels)
+    lowered = [
+        number for number in list(labels)[::LOWERED_EVERY] if len(rows[number].text.lower()) == len(rows[number].text)
+    ]
+    if lowered:
+        texts = [Marked(rows[number].text.lower(), [*rows[number].spans, *labels[number].words]) for number in lowered]
+        tagged.append(_name_features(student, texts, pool(student, texts, contexts=False).states))
+
+    contexts = torch.from_numpy(links.contexts)
     calibration = Calibration(
-        linker=_fit_linker(student, articles, rows, encoded.links, right),
+        linker=Scorer(1, 0),
         finder=Scorer(1, 0),
         context=torch.stack([contexts.mean(0), floored(contexts.std(0, correction=0))]),
         languages=sorted({row.language for row in rows}),
+        tagger=fit_tagger(np.concatenate(tagged), [labels[number] for number in chain(labels, lowered)]),
+        find_threshold=TERM_THRESHOLD,
     )
-    link_model = LinkModel(student, articles, calibration, vocabulary)
-    links = link_model.links(encoded.links)
-    calibration.link_threshold = link_threshold(links.probabilities, links.indices == right)
-    _fit_finder(link_model, encoded)
-    calibration.same_threshold = same_threshold(link_model.meanings(encoded.links, mentions_of(rows)), rows)
-    return link_model, encoded.links
+    del tagged
+    model = LinkModel(student, articles, calibration, vocabulary)
+    hints, documents = _hints([row.language for row in rows]), _documents(rows)
+    calibration.linker = _fit_linker(model, rows, links, documents)
+    encoded = model.with_candidates(links, hints, documents)
+    best = model.links(encoded)
+    calibration.link_threshold = link_threshold(
+        best.probabilities[items != NO_ITEM], (best.items == items)[items != NO_ITEM]
+    )
+    calibration.finder = _fit_finder(model, rows, terms, documents)
+    calibration.same_threshold = same_threshold(model.meanings(encoded, mentions_of(rows)), rows)
+    return model, encoded
+
+
+def _encode(
+    student: Student, articles: Articles, rows: Sequence[Row], labels: dict[int, Labels]
+) -> tuple[Pooled, Pooled, list[np.ndarray]]:
+    """Return the rows' links; and of the labelled rows, the possible terms and the tagger's features."""
+    terms = [Marked(row.text, _terms(articles, row, labels.get(number))) for number, row in enumerate(rows)]
+    link_parts, term_parts, tagged = [], [], []
+    for first in progress(range(0, len(rows), ROWS_AT_ONCE), desc="reading validation rows", unit=" batches"):
+        numbers = range(first, min(first + ROWS_AT_ONCE, len(rows)))
+        spans = [(rows[n].spans, labels[n].words if n in labels else [], terms[n].spans) for n in numbers]
+        _, states, contexts = pool(student, [Marked(rows[n].text, list(chain(*spans[n - first]))) for n in numbers])
+        roles = np.concatenate([np.repeat(["link", "word", "term"], list(map(len, parts))) for parts in spans])
+        is_labelled = np.repeat([n in labels for n in numbers], [sum(map(len, parts)) for parts in spans])
+        link_parts.append((states[roles == "link"], contexts[roles == "link"]))
+        term_parts.append((states[roles == "term"], contexts[roles == "term"]))
+        texts = [Marked(rows[n].text, [*rows[n].spans, *labels[n].words]) for n in numbers if n in labels]
+        tagged.append(_name_features(student, texts, states[is_labelled & (roles != "term")]))
+    links = Pooled([row.marked for row in rows], *map(np.concatenate, zip(*link_parts, strict=True)))
+    return links, Pooled(terms, *map(np.concatenate, zip(*term_parts, strict=True))), tagged
+
+
+def _terms(articles: Articles, row: Row, labels: Labels | None) -> list[Span]:
+    known = known_aliases(Marked(row.text, labels.words), articles) if labels else []
+    items = np.array([alias.item for alias in known], np.int64)
+    return sorted(
+        known[nth].span for nth in np.flatnonzero((articles.indices_of(items) >= 0) & ~articles.are_names(items))
+    )
+
+
+@torch.inference_mode()
+def _name_features(student: Student, texts: Sequence[Marked], states: np.ndarray) -> np.ndarray:
+    return name_features(texts, student.heads.vectors(torch.from_numpy(states).to(student.device)).cpu().numpy())
 
 
 def _hints(languages: Sequence[str]) -> list[str]:
@@ -56,31 +119,50 @@ def _hints(languages: Sequence[str]) -> list[str]:
     return [language if index % 2 else "" for index, language in enumerate(languages)]
 
 
-def _fit_linker(
-    student: Student, articles: Articles, rows: Sequence[Row], encoded: EncodedSpans, right: np.ndarray
-) -> Scorer:
-    """Return the scorer of candidates. "None" is right for a link outside the concepts, even with a swapped anchor.
+def _documents(rows: Sequence[Row]) -> list[int]:
+    """Return a document's number for each row. Users bring both lone sentences and whole stories."""
+    rng, documents = random.Random(0), []
+    filling: dict[tuple[str, str], tuple[int, int]] = {}  # each page's latest document, and the room left in it
+    for number, row in enumerate(rows):
+        document, room = filling.get((row.language, row.page), (0, 0))
+        if not room:
+            document, room = number, rng.choice(DOCUMENT_ROWS)
+        filling[row.language, row.page] = document, room - 1
+        documents.append(document)
+    return documents
 
-    Editors seldom link a familiar name to an unfamiliar article, so without the latter the anchor would decide alone.
+
+def _fit_linker(model: LinkModel, rows: Sequence[Row], links: Pooled, documents: list[int]) -> Scorer:
+    """Return the scorer of candidates. A link with no item teaches nothing: its article may be any.
+
+    "None" is right where the article is withheld, as the obscure ones in users' texts are missing. It is also right
+    where the anchor is swapped for another: editors seldom link a familiar name to an unfamiliar article, so without
+    those the anchor would decide alone.
     """
-    rng, mentions = random.Random(0), mentions_of(rows)
-    languages = languages_of(rows)
+    rng, mentions, languages, items = random.Random(0), mentions_of(rows), languages_of(rows), items_of(rows)
+    is_concept = model.articles.indices_of(items) >= 0
     donors: dict[str, list[int]] = {}
-    for index in np.flatnonzero(right >= 0).tolist():
+    for index in np.flatnonzero(is_concept).tolist():
         donors.setdefault(languages[index], []).append(index)
-    hosts = [host for host in np.flatnonzero(right < 0).tolist() if languages[host] in donors]
+    hosts = [host for host in np.flatnonzero(~is_concept).tolist() if languages[host] in donors]
     hosts = rng.sample(hosts, min(round(SWAPPED_SHARE * len(mentions)), len(hosts)))
     swapped = []
     for host in hosts:
         (text, start, end) = mentions[host]
         anchor = mentions[rng.choice(donors[languages[host]])].anchor
         swapped.append(Marked(text[:start] + anchor + text[end:], [(start, start + len(anchor))]))
+    hints = _hints([row.language for row in rows] + [languages[host] for host in hosts])
     if swapped:
-        encoded = EncodedSpans.join(
-            [encoded, read(student, articles, swapped, _hints([languages[host] for host in hosts]))]
+        _, states, contexts = pool(model.student, swapped)
+        links = Pooled(
+            [*links.texts, *swapped], np.vstack([links.states, states]), np.vstack([links.contexts, contexts])
         )
-        right = np.append(right, [-1] * len(swapped))
-    hits = (encoded.candidates == right[:, None]) & (right[:, None] >= 0)
+        documents = documents + np.repeat(documents, [len(row.spans) for row in rows])[hosts].tolist()
+        items = np.append(items, [0] * len(swapped))
+    draws = np.random.default_rng(0).random(len(items))
+    is_withheld = draws < WITHHELD_SHARE / np.sqrt(1 + model.articles.indexed("links", items))
+    encoded = model.with_candidates(links, hints, documents, items * is_withheld).take(items != NO_ITEM)
+    hits = encoded.candidates == items[items != NO_ITEM, None]
     answers = torch.from_numpy(np.where(hits.any(1), hits.argmax(1), CANDIDATES))
 
     def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
@@ -90,32 +172,22 @@ def _fit_linker(
 
 
 def link_threshold(probabilities: np.ndarray, right: np.ndarray) -> float:
-    """Return the lowest probability, from 0.5 up to 0.94, at which the named articles are right often enough."""
-    for threshold in np.arange(0.5, 0.95, 0.01):
+    """Return the lowest probability, from 0.3 up to 0.94, at which the named articles are right often enough."""
+    for threshold in np.arange(0.3, 0.95, 0.01):
         if right[probabilities >= threshold].sum() >= PRECISION * (probabilities >= threshold).sum():
             break
     return round(float(threshold), 2)
 
 
-def _fit_finder(link_model: LinkModel, encoded: EncodedRows) -> None:
-    links = link_model.links(encoded.others)
-    features = finder_features(encoded.possible, encoded.others.vectors, links.evidence, links.probabilities)
-    linked = torch.from_numpy(encoded.possible_right >= 0).float()
-
-    def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
-        return functional.binary_cross_entropy_with_logits(scores, linked[batch])
-
-    link_model.calibration.finder = Scorer.fit(features, loss, hidden=0, decay=1.0)
-    scores = link_model.finder_scores(encoded.possible, encoded.others)
-    chosen = choose(encoded.possible, scores, LEAST_FINDER_SCORE)
-    scores = scores[chosen]
-    right = (links.indices == encoded.possible_right)[chosen]
-
-    def f2(threshold: float) -> float:
-        """Return the F2 score. Recall counts for more, since editors link only the first mention of a thing."""
-        return 5 * right[scores >= threshold].sum() / (4 * linked.sum().item() + (scores >= threshold).sum() + 1e-9)
-
-    link_model.calibration.find_threshold = max(np.arange(LEAST_FINDER_SCORE, 0.9, 0.01).round(2).tolist(), key=f2)
+def _fit_finder(model: LinkModel, rows: Sequence[Row], terms: Pooled, documents: list[int]) -> Scorer:
+    """Return the scorer of how likely an editor is to link a term."""
+    linked = [span in row.spans for row, text in zip(rows, terms.texts, strict=True) for span in text.spans]
+    if not linked:
+        return Scorer(terms.states.shape[1] + len(FEATURES) + OWN_FEATURES, 0).requires_grad_(False)
+    encoded = model.with_candidates(terms, _hints([row.language for row in rows]), documents)
+    links = model.links(encoded)
+    features = finder_features(terms.texts, encoded.vectors, links.evidence, links.probabilities)
+    return fit_binary(features, np.array(linked), hidden=0, decay=1.0)
 
 
 def same_threshold(meanings: Meanings, rows: Sequence[Row]) -> float:

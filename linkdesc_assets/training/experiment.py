@@ -13,7 +13,7 @@ from linkdesc_assets.corpus.examples import items_of, mentions_of
 from linkdesc_assets.descriptions.distributions import Distributions, Targets, has_senses
 from linkdesc_assets.descriptions.senses.wordnet import wordnet_folder
 from linkdesc_assets.inference.describer import Describer
-from linkdesc_assets.inference.link_model import chunks
+from linkdesc_assets.inference.reading import chunks
 from linkdesc_assets.inference.wording import without_generic
 from linkdesc_assets.model.hardware import dtype_of, pick_device, pick_precision
 from linkdesc_assets.model.pretrained import Pretrained
@@ -101,7 +101,7 @@ class Experiment:
         vocabulary = without_generic(vocabulary, settings.drop_common, settings.drop_mass)
         student = Student.load(trained.path, device, precision := pick_precision(settings.precision, device))
         articles = build_articles(
-            student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions, precision
+            student, inputs.training, inputs.titles, inputs.descriptions, settings.vector_mentions, precision, out
         )
         rows = inputs.validation.sample(-(-settings.calibration_rows // len(inputs.titles)))
         link_model, encoded = calibrate(student, articles, vocabulary, rows)
@@ -113,7 +113,7 @@ class Experiment:
         mentions = mentions_of(rows)
         return {
             **info,
-            "articles": len(articles.items),
+            "articles": len(articles),
             "collapse": collapse_check(link_model, encoded, articles.indices_of(items_of(rows))),
             "examples": _examples(Describer(link_model), mentions[:: -(-len(mentions) // EXAMPLES)]),
         }

@@ -1,4 +1,4 @@
-"""Building the table of articles that a trained student links to, from training pages alone."""
+"""Building the articles that a trained student links to, from training pages alone."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,30 +11,36 @@ import torch
 from linkdesc_assets.corpus.examples import items_of, rows_of
 from linkdesc_assets.corpus.samples import Corpus
 from linkdesc_assets.descriptions.distributions import indices_of
-from linkdesc_assets.inference.aliases import OTHER, alias_table, spelling
+from linkdesc_assets.inference.aliases import EXACT_TITLE, LINKS_PER_TITLE_GRADE
+from linkdesc_assets.inference.article_index import ArticleIndex
 from linkdesc_assets.inference.articles import NAMES, Articles
+from linkdesc_assets.inference.keys import spelling
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.runtime.progress import progress
-from linkdesc_assets.store.schemas import ARTICLES
+from linkdesc_assets.store.schemas import ALIASES, ARTICLES
+from linkdesc_assets.training.article_index import write_index
 
-MOST_ANCHORS = 3_000_000  # the commonest: this bounds the model's size on all of Wikipedia
-MOST_OTHER_ITEMS = 200_000
 ROWS_AT_ONCE = 1024
 
 
 def build_articles(
-    student: Student, corpus: Corpus, titles: Mapping[str, Path], descriptions: Path, mentions: int, precision: str
+    student: Student,
+    corpus: Corpus,
+    titles: Mapping[str, Path],
+    descriptions: Path,
+    mentions: int,
+    precision: str,
+    out: Path,
 ) -> Articles:
-    """Return the concepts with their names, descriptions, vectors and aliases."""
-    table = pq.read_table(descriptions / "descriptions.parquet")
+    """Return the concepts with their names, descriptions and vectors, and write the index of all articles to `out`."""
+    table = pq.read_table(descriptions / "descriptions.parquet", columns=["item", "indices", "mean"])
+    items = table["item"].to_numpy()
     known = pq.read_table(corpus.concepts).sort_by("item")
-    known = known.take(indices_of(known["item"].to_numpy(), table["item"].to_numpy()))
-    anchors = _anchors(corpus, titles)
-    names: dict[int, dict[str, None]] = {
-        item: {spelling(title): None}
-        for item, title in zip(*known.select(["item", "title"]).to_pydict().values(), strict=True)
+    known = known.take(indices_of(known["item"].to_numpy(), items))
+    names = {
+        item: {spelling(title): None} for item, title in zip(items.tolist(), known["title"].to_pylist(), strict=True)
     }
-    for anchor, item in zip(anchors["anchor"].to_pylist(), anchors["item"].to_pylist(), strict=True):
+    for item, anchor in zip(*_names(corpus, titles).to_pydict().values(), strict=True):
         if item in names and len(names[item]) < NAMES:
             names[item][spelling(anchor)] = None
     columns = [
@@ -45,36 +51,27 @@ def build_articles(
         table["indices"],
         table["mean"],
     ]
-    vectors = _vectors(student, corpus.mentions(mentions), table["item"].to_numpy())
-    return Articles(pa.table(columns, names=ARTICLES.names).cast(ARTICLES), vectors, alias_table(anchors), precision)
+    vectors = _vectors(student, corpus.mentions(mentions), items)
+    write_index(corpus, titles, items, vectors.cpu().numpy(), out)
+    concepts = pa.table([*columns, pa.nulls(len(items))], names=ARTICLES.names).cast(ARTICLES)
+    return Articles(concepts, vectors, ALIASES.empty_table(), ArticleIndex.load(out), precision)
 
 
-def _anchors(corpus: Corpus, titles: Mapping[str, Path]) -> pa.Table:
-    """Return link texts with their counts, and titles. Those of other articles tell when to name none."""
-    all_titles = " UNION ALL ".join(
-        f"SELECT '{language}' AS language, title, item FROM titles{number} WHERE NOT disambiguation"
-        for number, language in enumerate(titles)
-    )
+def _names(corpus: Corpus, titles: Mapping[str, Path]) -> pa.Table:
+    """Return each concept's commonest anchors and titles, in that order."""
     return corpus.query(
         rf"""
-        WITH linked AS (
-            SELECT lower(text[span.start + 1 : span."end"]) AS anchor, language,
-                if(span.item IN (FROM known), span.item, {OTHER}) AS item, count(*) AS count, 0 AS title
-            FROM (SELECT language, text, unnest(spans) AS span FROM numbered)
-            GROUP BY ALL ORDER BY count DESC, anchor, language, item LIMIT {MOST_ANCHORS}
-        ),
-        wanted AS (
-            FROM known UNION
-            (SELECT item FROM links GROUP BY item ORDER BY count(*) DESC, item LIMIT {MOST_OTHER_ITEMS})
-        ),
-        named AS (
-            SELECT regexp_replace(title, ' \([^()]*\)$', '') AS anchor, language,
-                if(item IN (FROM known), item, {OTHER}), 0, if(anchor = title, 2, 1)
-            FROM ({all_titles}) SEMI JOIN wanted USING (item)
+        WITH names AS (
+            SELECT item, anchor, count(*) AS count FROM links WHERE concept GROUP BY ALL
+            UNION ALL
+            SELECT item, lower(regexp_replace(title, ' \([^()]*\)$', '')), {LINKS_PER_TITLE_GRADE * EXACT_TITLE}
+            FROM titles SEMI JOIN known USING (item)
         )
-        FROM (FROM linked UNION ALL FROM named) ORDER BY count + 3 * title DESC, anchor, language, item
+        SELECT item, anchor FROM names GROUP BY item, anchor
+        QUALIFY row_number() OVER (PARTITION BY item ORDER BY sum(count) DESC, anchor) <= {2 * NAMES}
+        ORDER BY item, sum(count) DESC, anchor
         """,
-        **{f"titles{number}": [file] for number, file in enumerate(titles.values())},
+        titles=list(titles.values()),
     )
 
 

@@ -35,8 +35,10 @@ FILES = {
         "mole/classes_map.txt": '{"0": "animal", "1": "unit"}',
     },
     "nif": {"news.ttl": NIF},
+    "zelda": {"posts.jsonl": '{"text": "In São Paulo", "index": [[3, 12]], "wikipedia_titles": ["São_Paulo"]}\n'},
 }
-LINKS = [(3, 9, frozenset({"Rain", "Rain/snow mix"})), (11, 14, frozenset()), (20, 29, frozenset({"São Paulo"}))]
+RAIN, CITY = frozenset({("en", "Rain"), ("en", "Rain/snow mix")}), frozenset({("en", "São Paulo")})
+LINKS = [(3, 9, RAIN), (11, 14, frozenset()), (20, 29, CITY)]
 MOLES = Senses({"mole": [(mention("a [[mole]] digs"), "animal"), (mention("one  more [[mole]]"), "unit")]})
 EXPECTED = {
     "am2ico": {"de/dev": Pairs([mention('" Der [[Bär]] schläft')], [mention("A [[bear]] eats")], [True])},
@@ -45,6 +47,7 @@ EXPECTED = {
     },
     "coarsewsd-20": {"train": MOLES},
     "nif": {"news": Linking([Document("It rained. Zoe left São Paulo.", LINKS)])},
+    "zelda": {"posts": Linking([Document("In São Paulo", [(3, 12, CITY)])])},
 }
 
 
@@ -125,10 +128,12 @@ def test_senses_keep_their_numbers_without_a_file_of_names(tmp_path):
         ("coarsewsd-20", "mole/train.gold.txt", "1\n", "", "line 1: 1 senses for 2 sentences"),
         ("coarsewsd-20", "mole/train.gold.txt", "1", "7", "line 2: sense 7 is not in"),
         ("nif", "news.ttl", '"Zoe" ;', '"Zoé" ;', "line 7: .*give 'Zoe', not 'Zoé'"),
+        ("zelda", "posts.jsonl", "12]", "13]", "line 1: offsets 3 to 13 mark nothing"),
+        ("zelda", "posts.jsonl", '"São_Paulo"', "", "line 1: 1 spans have 0 titles"),
         ("nif", "news.ttl", "Index 11", "Index 10", "line 4: .*not at offset 10"),
         ("nif", "news.ttl", "Index 18", "Index 99", "line 9: .*mark nothing"),
         ("nif", "news.ttl", "nif:endIndex 3 ;", "", "line 7: .*expected one nif:endIndex"),
-        ("nif", "news.ttl", "en.wikipedia.org/wiki/S", "pt.wikipedia.org/wiki/S", "line 9: .*not an article of"),
+        ("nif", "news.ttl", "en.wikipedia.org/wiki/S", "www.wikidata.org/wiki/S", "line 9: .*not an article of"),
         ("nif", "news.ttl", "Index 0 ;", "Index 0", "line 7: not Turtle"),
         ("nif", "news.ttl", "History> .\n", "History>", "line 10: not Turtle"),
         ("nif", "news.ttl", NIF, "", "line 1: no NIF phrases"),
@@ -225,3 +230,9 @@ def test_the_published_files(shared):
     assert all(span.anchor == word for word, rows in words.items() for span, _ in rows)
     documents = read_benchmark("nif", shared / "data" / "linking")["VoxEL"].documents
     assert (len(documents), sum(len(document.links) for document in documents)) == (15, 979)  # 1,107 phrases
+
+
+def test_a_nif_file_may_link_to_another_wikipedia(tmp_path):
+    german = NIF.replace("en.wikipedia.org/wiki/S", "de.dbpedia.org/resource/S")
+    [document] = read_benchmark("nif", write(tmp_path, {"news.ttl": german}))["news"].documents
+    assert document.links[-1] == (20, 29, {("de", "São Paulo")})

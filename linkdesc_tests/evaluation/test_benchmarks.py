@@ -25,7 +25,8 @@ def test_senses_are_sampled_and_scored(strict_describer):
 
 
 def test_linking_is_scored_against_any_gold_title(describer):
-    golds = [{"Paris", "Lutetia"}, {"Vienna"}, {"Paris (mythology)"}]
+    golds = [{("es", "París"), ("en", "Lutetia")}, {("en", "Vienna")}, {("en", "Paris (mythology)")}]
     result = scores(describer, Linking([Document(PARIS.text, [(*PARIS[1:], frozenset(gold))]) for gold in golds]))
     assert result["share of links to known articles"] == pytest.approx(2 / 3, abs=1e-3)
     assert (result["precision, spans given"], result["recall, spans given"]) == pytest.approx((1 / 3, 1 / 2), abs=1e-3)
+    assert (result["accuracy, spans given"], result["F1, spans found"]) == pytest.approx((1 / 3, 1 / 3), abs=1e-3)

@@ -1,12 +1,9 @@
 """A pretrained model is whole and of the right kind, or it is refused before any work."""
 
-import hashlib
 import json
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
@@ -19,8 +16,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.model.pretrained import load_for_answers, load_masked_lm, locate
 from linkdesc_assets.settings import parse_settings
 from linkdesc_assets.store.hashing import digest_of
-
-COMMIT = "ab" * 20
+from linkdesc_tests.servers import COMMIT, hub_server
 
 
 @pytest.fixture
@@ -169,34 +165,8 @@ def hub(folder, tmp_path, monkeypatch):
     network = transformers.AutoModelForMaskedLM.from_pretrained(folder)
     (folder / "model.safetensors").unlink()
     network.save_pretrained(folder, max_shard_size="400KB")
-    files = {file.name: file.read_bytes() for file in folder.iterdir()}
-    hashes = {name: hashlib.sha1(content).hexdigest() for name, content in files.items()}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.requests.append(path := self.path.partition("?")[0])
-            name = path.rpartition("/")[2]
-            tree = [{"type": "file", "path": one, "size": len(files[one]), "oid": hashes[one]} for one in files]
-            body = files.get(name) or json.dumps(tree if "/tree/" in path else {"id": "a/b", "sha": COMMIT}).encode()
-            self.send_response(404 if name in server.withheld else 200)
-            for header in {"Content-Length": len(body), "ETag": hashes.get(name), "X-Repo-Commit": COMMIT}.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.withheld, server.files = [], [], files
-        address = f"http://127.0.0.1:{server.server_port}"
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        constants = {"ENDPOINT": address, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}
-        constants |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_DISABLE_IMPLICIT_TOKEN": True}
-        for name, value in constants.items():
-            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with hub_server(folder, tmp_path / "hub", monkeypatch) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize(

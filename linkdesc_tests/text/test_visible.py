@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linkdesc_assets.errors import LinkdescError
-from linkdesc_assets.inference.aliases import keys_of
+from linkdesc_assets.inference.keys import lookup_keys
 from linkdesc_assets.qa.pages import TextPage
 from linkdesc_assets.text.spans import to_marked
 from linkdesc_assets.text.visible import MOST_ACCENTS, visible
@@ -16,7 +16,7 @@ INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u00ad\u2060\ufeff\u202a\u202c\u2066\
 @pytest.mark.parametrize("character", INVISIBLE)
 def test_an_invisible_character_is_left_out(character):
     assert visible(character.join(["", "Pa", "ris ", "Мос", "ква 北", "京", ""])).text == "Paris Москва 北京"
-    assert keys_of(f"Pa{character}ris", "en") == keys_of("Paris", "en")
+    assert lookup_keys(f"Pa{character}ris", "en") == lookup_keys("Paris", "en")
     with pytest.raises(LinkdescError, match="empty"):
         to_marked(f"a [[{character}]]")
 

@@ -84,7 +84,7 @@ def test_pooling_is_that_of_the_plain_encoders_states(experiment, tiny_bart, poo
     learner = experiment(tiny_bart, pooling=pooling).learner(Rank())
     student, batch = learner.objective.student.place(torch.device("cpu"), "fp32"), learner.objective.source[1]
     windows, expected = student.tokens.windows(batch.texts), {}
-    for ids, spans in windows:
+    for ids, spans, *_ in windows:
         states = student.encoder.reader(torch.tensor([ids])).last_hidden_state[0]
         expected |= {place: states[first : first + 1 if pooling == "first" else last] for first, last, place in spans}
     means = torch.stack([expected[place].mean(0) for place in range(len(expected))])
@@ -102,7 +102,9 @@ def test_the_second_head_is_the_plain_models_loss_outside_the_spans(experiment, 
     objective, (network, tokenizer) = learner.objective.cpu(), load_masked_lm(locate(str(tiny_model)))
     plan, batch = objective.plan(1), objective.source[1]
     entropies, free = [], 0
-    for (ids, spans), request in zip(learner.objective.student.tokens.windows(batch.texts), plan.requests, strict=True):
+    for (ids, spans, *_), request in zip(
+        learner.objective.student.tokens.windows(batch.texts), plan.requests, strict=True
+    ):
         masked = torch.tensor(request.ids) == tokenizer.mask_token_id
         assert not any(masked[first:last].any() for first, last, _ in spans)
         free += len(ids) - 2 - sum(last - first for first, last, _ in spans)

@@ -11,7 +11,9 @@ from linkdesc_assets.evaluation.benchmark_files.sources import Source, require
 from linkdesc_assets.evaluation.benchmark_files.turtle import read_turtle
 from linkdesc_assets.wiki.titles import normalize_title
 
-_ENGLISH = re.compile(r"https?://(?:en\.wikipedia\.org/wiki|dbpedia\.org/(?:resource|page))/(.+)")
+_ARTICLE = re.compile(
+    r"https?://(?:([a-z-]+)\.wikipedia\.org/wiki|(?:([a-z-]+)\.)?dbpedia\.org/(?:resource|page))/(.+)"
+)
 _OTHER_WIKI = re.compile(r"https?://[^/]*\b(?:wikipedia|dbpedia|wikidata)\.org/")
 _PHRASE = re.compile(r"^<([^>\n]*)>(?=\s+a\s[^;<]*:Phrase\b)", re.MULTILINE)
 _NO_ARTICLE = "NotInLexico"  # the title that the NIFify annotation tool gives to what Wikipedia lacks
@@ -41,7 +43,7 @@ class _Corpus:
 
     def linking(self) -> Linking:
         """Return the outermost contexts, sorted by address, each with the phrases of all the contexts within it."""
-        links: dict[str, dict[tuple[int, int], frozenset[str]]] = {
+        links: dict[str, dict[tuple[int, int], frozenset[tuple[str, str]]]] = {
             node: {} for node in sorted(self.nodes) if "isString" in self.nodes[node] and not self._broader(node)
         }
         for node, properties in sorted(self.nodes.items()):
@@ -81,13 +83,13 @@ class _Corpus:
         named = self.nodes[context].get("broaderContext", [])
         return min((node for node in named if node != context and "isString" in self.nodes.get(node, {})), default=None)
 
-    def _titles(self, phrase: str) -> frozenset[str]:
+    def _titles(self, phrase: str) -> frozenset[tuple[str, str]]:
         addresses = self.nodes[phrase].get("taIdentRef", [])
-        matches = filter(None, map(_ENGLISH.match, addresses))
-        titles = frozenset(normalize_title(match[1]) for match in matches)
+        matches = filter(None, map(_ARTICLE.match, addresses))
+        titles = frozenset((match[1] or match[2] or "en", normalize_title(match[3])) for match in matches)
         if not titles and (foreign := min(filter(_OTHER_WIKI.match, addresses), default=None)):
-            raise self._error(phrase, f"<{foreign}> is not an article of the English Wikipedia or DBpedia")
-        return titles - {_NO_ARTICLE}
+            raise self._error(phrase, f"<{foreign}> is not an article of a Wikipedia or DBpedia")
+        return frozenset(page for page in titles if page[1] != _NO_ARTICLE)
 
     def _offset(self, node: str, name: str) -> int:
         if not (value := self._value(node, name)).isdecimal():

@@ -9,6 +9,7 @@ import numpy as np
 from linkdesc_assets.text.spans import Mention
 
 if TYPE_CHECKING:
+    from linkdesc_assets.inference.articles import Articles
     from linkdesc_assets.inference.describer import Describer
 
 Embed = Callable[[list[Mention]], Sequence[Any]]  # gives one or more matrices, with a unit row for each mention
@@ -37,6 +38,10 @@ class Subset(ABC):
 
     def score_constant(self) -> Iterable[Outcome]:
         """Return the outcomes of the best constant answer, chosen on these very examples."""
+        return ()
+
+    def score_anchors(self, articles: "Articles") -> Iterable[Outcome]:
+        """Return the outcomes of a plain table of anchors and titles, which is counted from a model's index."""
         return ()
 
     def score_vectors(self, embed: Embed) -> Iterable[Outcome]:
