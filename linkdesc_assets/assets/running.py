@@ -18,6 +18,7 @@ from linkdesc_assets.assets.locations import standalone_definitions
 from linkdesc_assets.assets.project import Project
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.stages import sources
+from linkdesc_assets.stages.forecast import forecast
 from linkdesc_assets.stages.layout import path_of
 from linkdesc_assets.stages.preflight import check_models, use_device
 from linkdesc_assets.stages.recipes import stage_of
@@ -66,6 +67,8 @@ def build(project: Project, languages: Sequence[str], until: str | None) -> tupl
     fetched = [*(read if "dumps" in wanted else []), *({sources.SITELINKS} & wanted)]
     if size := sources.download_size(settings, fetched):
         print(f"Downloading {'at most ' * bool(settings.max_pages)}{size / 1e6:,.1f} MB.", file=sys.stderr)
+
+    print(forecast(settings, nodes, wanted), file=sys.stderr)
 
     home, totals, failures = enter(settings, config), Totals(), dict[str, None]()
     try:

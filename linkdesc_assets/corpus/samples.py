@@ -82,19 +82,19 @@ class Corpus:
         return self.query(
             f"""
             WITH by_anchor AS (
-                SELECT item, concept, language,
-                    unnest(min_by((id, span_index, draw), draw, {per_concept})) AS link,
-                    generate_subscripts(min_by(id, draw, {per_concept}), 1) AS nth, count(*) AS uses
+                SELECT item, concept, language, id, span_index, draw,
+                    row_number() OVER (same ORDER BY draw, id, span_index) AS nth, count(*) OVER same AS uses
                 FROM links WHERE concept OR item IN (FROM also_wanted)
-                GROUP BY item, concept, language, anchor
+                WINDOW same AS (PARTITION BY item, language, anchor) QUALIFY nth <= {per_concept}
             ),
             by_language AS (
-                SELECT *, row_number() OVER (PARTITION BY item, language ORDER BY nth / sqrt(uses), link[3], link) turn
+                SELECT *, row_number() OVER (
+                    PARTITION BY item, language ORDER BY nth / sqrt(uses), draw, id, span_index) AS turn
                 FROM by_anchor
             ),
             chosen AS (
-                SELECT item, link[1] AS id, link[2] AS span_index FROM by_language
-                QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', link[3], link)
+                SELECT item, id, span_index FROM by_language
+                QUALIFY row_number() OVER (PARTITION BY item ORDER BY turn, language != 'en', draw, id, span_index)
                     <= if(concept, {per_concept}, {MENTIONS_OF_OTHERS})
             )
             SELECT item, span_index, text, spans, language, page

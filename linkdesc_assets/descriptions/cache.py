@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from linkdesc_assets.store.files import write_file
-from linkdesc_assets.store.hashing import digest_of, fingerprint
+from linkdesc_assets.store.hashing import content_hash, digest_of, fingerprint
 from linkdesc_assets.store.schemas import TEACHER_CACHE
 from linkdesc_assets.text.spans import Mention
 
@@ -35,13 +35,14 @@ class TeacherCache:
     root: Path
     revision: str
     top_k: int
+    memo: Path | None = None  # remembers the shards' hashes, so that an untouched one is not read again
 
     def shards(self, precision: str) -> list[Path]:
         """Return this teacher's sound shards: for "auto", of any precision. Damaged ones are set aside."""
         sound = []
         for name in PRECISIONS if precision == "auto" else [precision]:
             for shard in filter(_is_named_as_shard, self._folder(name).glob("*.parquet")):
-                if digest_of([shard]) != shard.stem:
+                if not content_hash(shard, self.memo).endswith(f":{shard.stem}"):
                     with suppress(FileNotFoundError):  # a build that shares the cache came first
                         shard.replace(shard.with_suffix(".damaged"))
                 elif self._holds_answers(shard, name):

@@ -35,11 +35,12 @@ class Features:
     model: Pretrained
     settings: TeacherSettings
     workers: int
+    memo: Path | None = None  # of the hashes of the cache's shards
 
     @property
     def cache(self) -> TeacherCache:
         """Return this teacher's part of the cache."""
-        return TeacherCache(self.cache_root, self.model.revision, self.settings.top_k)
+        return TeacherCache(self.cache_root, self.model.revision, self.settings.top_k, self.memo)
 
     def find_missing(self, mentions: Path, folder: Path) -> int:
         """Write the questions that the cache lacks into `folder` as shards, and return their number of mentions."""
@@ -76,9 +77,14 @@ class Features:
         prompts = range(len(self.settings.prompts))
         with self._joined(mentions, out.parent) as db:
             # A key can be stored twice: in two precisions, or by two builds that share the cache.
+            db.execute("""
+                CREATE TABLE once AS SELECT key, min(filename) AS filename
+                FROM stored SEMI JOIN (SELECT unnest(keys) AS key FROM keyed) USING (key) GROUP BY key
+            """)
+            if needed := [Path(name) for (name,) in db.sql("SELECT DISTINCT filename FROM once").fetchall()]:
+                db.execute(f"CREATE OR REPLACE VIEW stored AS SELECT key, answers, filename FROM {scan(needed)}")
             db.sql(f"""
-                WITH once AS (SELECT key, min(filename) AS filename FROM stored GROUP BY key),
-                cache AS NOT MATERIALIZED (SELECT key, answers FROM stored SEMI JOIN once USING (key, filename))
+                WITH cache AS NOT MATERIALIZED (SELECT key, answers FROM stored SEMI JOIN once USING (key, filename))
                 SELECT item, text, "start", "end", {" || ".join(f"p{n}.answers" for n in prompts)} AS answers
                 FROM (SELECT DISTINCT * FROM keyed)
                 {" ".join(f"JOIN cache p{n} ON p{n}.key = keys[{n + 1}]" for n in prompts)}

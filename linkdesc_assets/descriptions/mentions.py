@@ -61,11 +61,8 @@ def write_mentions(
                 FROM links JOIN (SELECT title, item FROM titles SEMI JOIN concepts USING (item)) ON target = title
             ),
             chosen AS (
-                SELECT item, unnest(
-                    min_by((page, paragraph, "start", "end")::STRUCT(title TEXT, paragraph INT, "start" INT, "end" INT),
-                           (nth, stable_hash(page || item)), {per_concept}),
-                    recursive := true)
-                FROM ranked GROUP BY item
+                SELECT item, page AS title, paragraph, "start", "end" FROM ranked
+                QUALIFY row_number() OVER (PARTITION BY item ORDER BY nth, stable_hash(page || item)) <= {per_concept}
             )
             SELECT DISTINCT item, text, "start", "end" FROM chosen JOIN paragraphs USING (title, paragraph)
             WHERE "end" <= length(text)

@@ -108,7 +108,9 @@ class PromptedTeacher:
         with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
             questions, features = Path(scratch, "mentions.parquet"), Path(scratch, "features.parquet")
             pq.write_table(pa.Table.from_pylist(rows, MENTIONS), questions)
-            Features(self.settings.teacher_cache, self.model, teacher, self.settings.workers).write(questions, features)
+            Features(
+                self.settings.teacher_cache, self.model, teacher, self.settings.workers, self.settings.checksums
+            ).write(questions, features)
             _, tokens, probabilities = zip(
                 *answers_of(features, size, self.settings.descriptions.temperature), strict=True
             )

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, EncodedSpans, LinkModel, head_words
+from linkdesc_assets.inference.wording import Described
 
 
 def shown_words(model: LinkModel, encoded: EncodedSpans, count: int) -> list[set[str]]:
     """Return the first words that `describe` shows for each span."""
-    return _words(model, lambda rows: model.distributions(encoded.take(rows)), len(encoded.states), count)
+    return _words(model, lambda rows: model.descriptions(encoded.take(rows)), len(encoded.states), count)
 
 
 def head_alone_words(model: LinkModel, encoded: EncodedSpans, count: int) -> list[set[str]]:
@@ -28,7 +29,7 @@ def article_words(model: LinkModel, items: np.ndarray, count: int) -> dict[int, 
     return dict(zip(known.tolist(), _words(model, descriptions, len(known), count), strict=True))
 
 
-def _words(model: LinkModel, distributions: Callable[[slice], np.ndarray], total: int, count: int) -> list[set[str]]:
+def _words(model: LinkModel, distributions: Callable[[slice], Described], total: int, count: int) -> list[set[str]]:
     return [
         {word.lower() for word, _ in words}
         for start in range(0, total, SPANS_AT_ONCE)

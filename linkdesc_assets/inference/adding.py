@@ -13,17 +13,23 @@ from xxhash import xxh3_64_intdigest
 from linkdesc_assets.inference.added import AddedConcept
 from linkdesc_assets.inference.aliases import EXACT_TITLE, keyed, merge_aliases
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, NAMES, Articles
-from linkdesc_assets.inference.keys import folded_key, spelling
+from linkdesc_assets.inference.keys import NO_KEY, folded_key, spelling, trimmed, trimmed_key
 from linkdesc_assets.inference.link_model import LinkModel, head_words
 from linkdesc_assets.inference.reading import pool
 from linkdesc_assets.inference.wording import top_indices
 from linkdesc_assets.runtime.chunking import chunked
 from linkdesc_assets.runtime.progress import progress
-from linkdesc_assets.store.schemas import ARTICLES
+from linkdesc_assets.store.schemas import ALIASES, ARTICLES
 from linkdesc_assets.text.spans import Marked, to_marked
+from linkdesc_assets.text.words import plain
 
 LEAST_LINKS = 5  # that an added name counts as having
 CONCEPTS_AT_ONCE = 128
+KIND_FRAME = "We talked about {} today."
+FRAMES: dict[str | None, list[str]] = {
+    "organization": ["{} announced its results.", "They signed a contract with the firm {}."],
+    "person": ["{} said she agreed.", "They sent a letter to {} and his wife."],
+}
 
 
 def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Articles:
@@ -34,7 +40,7 @@ def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Article
     anchors: list[dict[str, Any]] = []
     typical = int(np.median(articles.links)), articles.descriptions.indices.shape[1]
     for batch in chunked(progress(concepts, desc="adding", unit=" concepts"), CONCEPTS_AT_ONCE):
-        texts = list(map(_texts, batch))
+        texts = list(map(_texts, batch, _kinds(model, batch)))
         states = pool(model.student, [text.visible() for own in texts for text in own], contexts=False).states
         bounds = pairwise(accumulate(map(len, texts), initial=0))
         for concept, own, (first, last) in zip(batch, texts, bounds, strict=True):
@@ -51,7 +57,9 @@ def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Article
     table = pa.concat_tables(parts, promote_options="default")
     order = np.argsort(table["item"].to_numpy())
     matrix = torch.cat([articles.vectors[torch.from_numpy(kept)].float(), torch.stack(vectors)])
-    aliases = merge_aliases([articles.aliases, keyed(pa.Table.from_pylist(anchors))])
+    trimmed_rows = [row | {"key": trimmed_key(trimmed(plain(row["anchor"])).split())} for row in anchors]
+    trimmed_table = pa.Table.from_pylist([row for row in trimmed_rows if row["key"] != NO_KEY], ALIASES)
+    aliases = merge_aliases([articles.aliases, keyed(pa.Table.from_pylist(anchors)), trimmed_table])
     return Articles(table.take(order), matrix[order], aliases, articles.index)
 
 
@@ -68,9 +76,22 @@ def _item(concept: AddedConcept, by_title: dict[str, int]) -> int:
     )
 
 
-def _texts(concept: AddedConcept) -> list[Marked]:
-    """Return the texts that the concept is read in: its sentences, or else its title."""
-    return list(map(to_marked, concept.sentences)) or [Marked(concept.title, [(0, len(_name(concept)))])]
+def _kinds(model: LinkModel, concepts: Sequence[AddedConcept]) -> list[str | None]:
+    states = pool(model.student, [_framed(KIND_FRAME, _name(concept)).visible() for concept in concepts], False).states
+    return model.wording.kinds(head_words(model.student, states))
+
+
+def _texts(concept: AddedConcept, kind: str | None) -> list[Marked]:
+    """Return the texts to read the concept in: its sentences, or else its names in sentences that suit a person or a firm."""
+    if concept.sentences:
+        return list(map(to_marked, concept.sentences))
+    frames = [KIND_FRAME] if concept.title.islower() else FRAMES.get(kind, FRAMES["organization"])
+    shortest = min(concept.aliases or [_name(concept)], key=len)
+    return [_framed(frames[0], _name(concept)), *(_framed(frame, shortest) for frame in frames)]
+
+
+def _framed(frame: str, name: str) -> Marked:
+    return Marked(frame.format(name), [(start := frame.index("{}"), start + len(name))])
 
 
 @torch.inference_mode()

@@ -94,7 +94,7 @@ class Articles:
     def are_names(self, items: np.ndarray) -> np.ndarray:
         """Return whether each item is a named thing. A user's own is, if its title has a capital."""
         is_name = self.indexed("is_name", items).astype(bool)
-        is_own = ~self.are_indexed(items)
+        is_own = ~self.are_indexed(items) & (items > 0)
         is_name[is_own] = [not title.islower() for title in self.titles_of(items[is_own])]
         return is_name
 

@@ -9,6 +9,10 @@ from rapidfuzz import fuzz, process
 from linkdesc_assets.inference.keys import spelling
 
 NOT_A_NAME, UNLINKED = -1, 0
+ALIKE_SPELLING = 50  # out of 100
+TRANSLATED = 0.7  # a similarity that two names reach only when one translates the other
+MARGIN = 0.01
+LEAST_SURE = 0.7  # the score from which a name's article counts in comparing
 
 
 class Blend(NamedTuple):
@@ -26,32 +30,44 @@ SENSE_BLEND = Blend(compare_context=0.5, senses_context=1.0, spelling_share=0.4,
 
 
 class Meanings(NamedTuple):
-    """Holds a unit vector and a spelling for each span."""
+    """Holds a unit vector and a spelling for each span, and what it names."""
 
     vectors: np.ndarray
     spellings: np.ndarray
     blend: Blend
     names: np.ndarray  # the item of a name, or else UNLINKED or NOT_A_NAME
+    threshold: float = 0  # of similarity, for the same meaning
 
     @classmethod
-    def of(
-        cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND, names: np.ndarray | None = None
-    ) -> "Meanings":
-        """Return the meanings of spans with these unit vectors and anchors."""
-        names = np.full(len(vectors), NOT_A_NAME) if names is None else names
-        return cls(vectors, np.array(list(map(spelling, anchors)), object), blend, names)
+    def of(cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND) -> "Meanings":
+        """Return the meanings of spans with these unit vectors and anchors, of which none is taken for a name."""
+        return cls(vectors, np.array(list(map(spelling, anchors)), object), blend, np.full(len(vectors), NOT_A_NAME))
 
     def pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the similarity of each row in `first` to the one beside it in `second`."""
         ratios = process.cpdist(self.spellings[first].tolist(), self.spellings[second].tolist(), scorer=fuzz.ratio)
-        return self._discounted((self.vectors[first] * self.vectors[second]).sum(1), ratios)
+        similarities = self._discounted((self.vectors[first] * self.vectors[second]).sum(1), ratios)
+        return self._by_names(similarities, ratios, self.names[first], self.names[second])
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """Return the similarity of each of these rows to each other one."""
         spellings = self.spellings[rows].tolist()
-        return self._discounted(
-            self.vectors[rows] @ self.vectors[rows].T, process.cdist(spellings, spellings, scorer=fuzz.ratio)
+        ratios = process.cdist(spellings, spellings, scorer=fuzz.ratio)
+        similarities = self._discounted(self.vectors[rows] @ self.vectors[rows].T, ratios)
+        return self._by_names(similarities, ratios, self.names[rows, None], self.names[rows])
+
+    def _by_names(
+        self, similarities: np.ndarray, ratios: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> np.ndarray:
+        """Return the similarities, held under the threshold for two names of different things, however alike those are.
+
+        Names differ if they are spelled apart, unless they are linked to one article. Linked to two, they always do.
+        """
+        are_names, are_linked = (np.minimum(first, second) > least for least in (NOT_A_NAME, UNLINKED))
+        differ = np.where(
+            are_linked, first != second, are_names & (ratios < ALIKE_SPELLING) & (similarities < TRANSLATED)
         )
+        return np.where(differ, np.minimum(similarities, similarities * self.threshold - MARGIN), similarities)
 
     def _discounted(self, cosines: np.ndarray, ratios: np.ndarray) -> np.ndarray:
         """Return the cosines less what shared spelling explains, so that one threshold fits homonyms and translations.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from linkdesc_assets.inference.keys import acronyms, trimmed
+from linkdesc_assets.inference.keys import acronyms, trimmed, trimmed_key
 from linkdesc_assets.text.spans import Marked, Mention
 from linkdesc_assets.text.words import plain
 
@@ -32,7 +32,8 @@ class Name(NamedTuple):
     """Holds what the model makes of a name on its own."""
 
     kind: str | None
-    is_linked: bool
+    score: float
+    is_linked: bool  # to a named thing
     is_added: bool  # whether it is linked to an entity of the user's
 
 
@@ -107,3 +108,11 @@ def follows(short: Name, full: Name, relation: Relation, gap: int) -> bool:
         return not (short.is_linked and short.kind == "place")
     is_company = full.kind == "organization" and relation is Relation.START and short.kind != "place"
     return full.is_added or (full.is_linked and (is_company or (not short.is_linked and short.kind != "place")))
+
+
+def repeats(mentions: Sequence[Mention]) -> list[list[int]]:
+    """Return the groups of a text's names that are one name, but for case, a possessive and the like."""
+    groups = defaultdict(list)
+    for row, mention in enumerate(mentions):
+        groups[trimmed_key(_core(mention.anchor).split())].append(row)
+    return [rows for rows in groups.values() if len(rows) > 1]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
+from linkdesc_assets.descriptions.distributions import Distributions
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
 from linkdesc_assets.inference.articles import qid_of
@@ -271,7 +272,7 @@ class Describer:
         for start in range(0, len(encoded.states), SPANS_AT_ONCE):
             part = encoded.take(slice(start, start + SPANS_AT_ONCE))
             links = model.links(part, wanted.min_score)
-            distributions = model.distributions(part, links)
+            distributions = model.descriptions(part, links)
             best, kinds = self._words(distributions, wanted.words), model.wording.kinds(distributions)
             order = np.argsort(-links.of_candidates, axis=1, kind="stable")[:, : max(wanted.candidates, 1)]
             ranked = self._articles(
@@ -297,7 +298,7 @@ class Describer:
                 listed[item]["id"] = articles.ids[item]
             yield list(listed.values())
 
-    def _words(self, distributions: np.ndarray, count: int) -> list[list[Word]]:
+    def _words(self, distributions: np.ndarray | Distributions, count: int) -> list[list[Word]]:
         return [
             [Word(word=word, weight=weight) for word, weight in row]
             for row in self.link_model.wording.top(distributions, count)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM
-from linkdesc_assets.inference.coreference import Name, follows, full_names, may_refer
+from linkdesc_assets.inference.coreference import Name, follows, full_names, may_refer, repeats
 from linkdesc_assets.inference.finding import choose, find, finder_features
 from linkdesc_assets.inference.link_model import SPANS_AT_ONCE, EncodedSpans, LinkModel
 from linkdesc_assets.inference.reading import Pooled, chunks, pool, scan
@@ -102,13 +102,21 @@ def _antecedents(
         if len(rows) > 1
         for short, fulls in full_names([mentions[row] for row in rows]).items()
     }
-    names = _names(model, encoded, sorted({*choices, *(full for fulls in choices.values() for full, _ in fulls)}))
+    groups = [
+        [rows[nth] for nth in group] for rows in names_in.values() for group in repeats([mentions[row] for row in rows])
+    ]
+    fulls = (full for fulls in choices.values() for full, _ in fulls)
+    names = _names(model, encoded, sorted({*choices, *fulls, *chain(*groups)}))
+    for group in groups:  # a name that is unclear in one place is taken from where it is clearest
+        best = max(group, key=lambda row: (names[row].is_linked, names[row].score))
+        unclear = [row for row in group if not names[row].is_linked and names[row].kind == names[best].kind]
+        antecedents[unclear] = best if names[best].is_linked else unclear
     for short in sorted(
         choices, key=lambda row: mentions[row].start - mentions[row].end
     ):  # a longer one may follow too
         for full, relation in choices[short]:
             gap = mentions[short].start - mentions[full].end
-            if follows(names[short], names[antecedents[full]], relation, gap):
+            if follows(names[antecedents[short]], names[antecedents[full]], relation, gap):
                 antecedents[short] = antecedents[full]
                 break
     return antecedents
@@ -119,6 +127,8 @@ def _names(model: LinkModel, encoded: EncodedSpans, rows: list[int]) -> dict[int
     for start in range(0, len(rows), SPANS_AT_ONCE):
         part = encoded.take(np.array(rows[start : start + SPANS_AT_ONCE]))
         links = model.links(part)
-        kinds = model.wording.kinds(model.distributions(part, links))
-        names += map(Name, kinds, links.named.tolist(), (links.named & (links.items >= FIRST_LOCAL_ITEM)).tolist())
+        kinds = model.wording.kinds(model.descriptions(part, links))
+        is_linked = links.named & model.articles.are_names(links.items)
+        is_added = is_linked & (links.items >= FIRST_LOCAL_ITEM)
+        names += map(Name, kinds, links.probabilities.tolist(), is_linked.tolist(), is_added.tolist())
     return dict(zip(rows, names, strict=True))

@@ -39,7 +39,7 @@ _PLACE = re.compile(r",\s+([^\W\d_]+)(\s[^\W\d_]+)?")
 _LEGAL_FORM = r"inc|incorporated|corp|corporation|co|cos|company|ltd|limited|llc|plc|group|holdings|ag|gmbh|sa|nv|jr"
 _TRIMMINGS = re.compile(rf"^(?:(?:the|{'|'.join(HONORIFICS)}) )+|(?: (?:and )?(?:{_LEGAL_FORM}))+$")
 _MIDDLE_INITIAL = re.compile(r"(?<=\w\w) \w \.(?= \w\w)")
-_POSSESSIVE = re.compile(r" '(?: s)?$")
+_POSSESSIVE = re.compile(r" '(?: s)?$| \( \w+ \)$")  # or an acronym in parentheses
 _INITIAL = re.compile(r"(?<=\b\w) \. (?=\w\b)")
 _PUNCTUATION = re.compile(r"[.,'\"!&:]")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +12,34 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
-from linkdesc_assets.descriptions.distributions import codes
+from linkdesc_assets.descriptions.distributions import Distributions, codes
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, Articles
 from linkdesc_assets.inference.calibration import Calibration
-from linkdesc_assets.inference.comparing import NOT_A_NAME, SENSE_BLEND, TOKEN_BLEND, UNLINKED, Blend, Meanings
+from linkdesc_assets.inference.comparing import (
+    LEAST_SURE,
+    NOT_A_NAME,
+    SENSE_BLEND,
+    TOKEN_BLEND,
+    UNLINKED,
+    Blend,
+    Meanings,
+)
 from linkdesc_assets.inference.features import TOPICS
 from linkdesc_assets.inference.linking import Queries, find_candidates, link_logits
 from linkdesc_assets.inference.names import name_features
 from linkdesc_assets.inference.own_entities import with_own_entities
 from linkdesc_assets.inference.reading import Pooled
-from linkdesc_assets.inference.wording import Wording, likeliest_senses, wording_of
+from linkdesc_assets.inference.wording import SENSES, Described, Wording, wording_of
+from linkdesc_assets.model.encoder.search import Search
 from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.text.spans import Mention
 
 SPANS_AT_ONCE = 512
+SENSE_QUERIES_AT_ONCE = 64  # whose scores for all senses stay in the CPU's cache
 NO_NAME = -100.0
+LEAST_BLENDED = 0.5  # the score from which a concept's own description counts
 GLOSS_SHARPNESS = 20  # a gloss's cosine with the context, times this, is added to its sense's logit
 GLOSS_WEIGHT = 0.7  # in comparing, of what a span asks of a gloss, beside 1 for its vector
 SYNSET_DIGITS = 8  # that end a sense's token, such as crane.n02012849
@@ -41,6 +52,8 @@ class EncodedSpans(NamedTuple):
     states: np.ndarray  # pooled over the span's tokens
     vectors: np.ndarray  # the states, standardized and of unit length
     contexts: np.ndarray  # pooled over the span's window. It has no columns unless contexts were asked for
+    senses: np.ndarray  # the head's likeliest. This and the next have no columns for a model of tokens
+    sense_probabilities: np.ndarray
     name_logits: np.ndarray  # of being a name. With no tagger they are far below 0
     candidates: np.ndarray  # items, or -1
     evidence: np.ndarray  # the features of each candidate
@@ -127,14 +140,33 @@ class LinkModel:
         parts = []
         for start in range(0, len(mentions), SPANS_AT_ONCE):
             rows = slice(start, start + SPANS_AT_ONCE)
-            words = heads.logits(states[rows]).softmax(1).cpu().numpy()
+            words, *likeliest = self._head(states[rows])
             queries = Queries(
                 mentions[rows], hints[rows].tolist(), on_device[rows], words, topics[rows], names[rows], withheld[rows]
             )
-            parts.append(find_candidates(self.articles, queries))
-        return EncodedSpans(
-            pooled.states, vectors, pooled.contexts, names, *map(np.concatenate, zip(*parts, strict=True))
-        )
+            parts.append((*likeliest, names[rows], *find_candidates(self.articles, queries)))
+        return EncodedSpans(pooled.states, vectors, pooled.contexts, *map(np.concatenate, zip(*parts, strict=True)))
+
+    def _head(self, states: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the head's distributions. Of senses they hold only the likeliest, which follow with their shares."""
+        heads = self.student.heads
+        if not isinstance(heads, SenseHeads):
+            return heads.logits(states).softmax(1).cpu().numpy(), *np.zeros((2, len(states), 0), np.int32)
+        search, count = self._sense_search, min(SENSES, len(self.vocabulary))
+        parts = []
+        for queries in heads.queries(states).split(SENSE_QUERIES_AT_ONCE):
+            logits, senses, rough = search.top(queries, count)
+            rough = rough.float().scatter_(1, senses, logits).sub_(logits[:, :1])
+            parts.append((senses, (logits - logits[:, :1]).exp() / rough.exp_().sum(1, keepdim=True)))
+        likeliest, probabilities = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))
+        words = np.zeros((len(states), len(self.vocabulary)), np.float32)
+        np.put_along_axis(words, likeliest, probabilities, 1)
+        return words, likeliest.astype(np.int32), probabilities
+
+    @cached_property
+    def _sense_search(self) -> Search:
+        heads, device = cast(SenseHeads, self.student.heads), self.student.device
+        return Search(heads.senses, heads.log_priors, device, pick_precision(self.articles.precision, device))
 
     def _topics(self, vectors: np.ndarray, contexts: np.ndarray, documents: np.ndarray) -> np.ndarray:
         """Return a unit vector for each of TOPICS: of each span, its window, and the other spans of its document."""
@@ -165,31 +197,42 @@ class LinkModel:
             items, self.articles.indices_of(items), probabilities[best], encoded.evidence[best], named, probabilities
         )
 
-    def distributions(self, encoded: EncodedSpans, links: Links | None = None) -> np.ndarray:
+    def descriptions(self, encoded: EncodedSpans, links: Links | None = None) -> Described:
         """Return each span's description: the head's distribution, blended with that of the concept it names."""
         links = links or self.links(encoded)
-        words = head_words(self.student, encoded.states)
-        share = (links.probabilities * links.named * (links.indices >= 0))[:, None]
-        if isinstance(heads := self.student.heads, SenseHeads):
-            self._weigh_glosses(heads, words, encoded)
-        else:
-            share *= ARTICLE_SHARE
-        words *= 1 - share
+        is_blended = links.named & (links.indices >= 0) & (links.probabilities >= LEAST_BLENDED)
+        share = (links.probabilities * is_blended)[:, None]
         known = self.articles.described(links.indices)
+        if isinstance(heads := self.student.heads, SenseHeads):
+            is_shared = encoded.senses[:, :, None] == known.indices[:, None]
+            own = (1 - share) * self._by_glosses(heads, encoded) + share * (
+                is_shared * known.probabilities[:, None]
+            ).sum(2)
+            added = share * known.probabilities * ~is_shared.any(1)
+            return Distributions(np.hstack([encoded.senses, known.indices]), np.hstack([own, added]))
+        share *= ARTICLE_SHARE
+        words = head_words(self.student, encoded.states) * (1 - share)
         np.add.at(words, (np.arange(len(words))[:, None], known.indices), share * known.probabilities)
         return words
 
-    def _weigh_glosses(self, heads: SenseHeads, distributions: np.ndarray, encoded: EncodedSpans) -> None:
-        """Move each word's probability, in place, toward those of its senses whose glosses are like the context."""
-        probabilities, senses = map(torch.from_numpy, likeliest_senses(distributions))
+    def distributions(self, encoded: EncodedSpans) -> np.ndarray:
+        """Return the descriptions with a column for each entry of the vocabulary. What they omit is spread evenly."""
+        if isinstance(described := self.descriptions(encoded), np.ndarray):
+            return described
+        rest = (1 - described.probabilities.sum(1, keepdims=True)).clip(min=0) / len(self.vocabulary)
+        return described.matrix(len(self.vocabulary)).toarray() + rest
+
+    def _by_glosses(self, heads: SenseHeads, encoded: EncodedSpans) -> np.ndarray:
+        """Return the senses' probabilities, each word's moved toward the senses whose glosses are like the context."""
+        probabilities, senses = (
+            torch.from_numpy(encoded.sense_probabilities).double(),
+            torch.from_numpy(encoded.senses).long(),
+        )
         topics = torch.from_numpy(self._surroundings(encoded)).to(self.student.device)
-        cosines = heads.gloss_cosines(topics, senses.to(topics.device)).cpu()
-        moved = probabilities.double() * (GLOSS_SHARPNESS * cosines).exp()
+        moved = probabilities * (GLOSS_SHARPNESS * heads.gloss_cosines(topics, senses.to(topics.device)).cpu()).exp()
         entries = self._entries[senses]
-        same_word = (entries[:, :, None] == entries[:, None]).double()
-        totals = same_word @ torch.stack([probabilities.double(), moved], 2)
-        moved *= totals[:, :, 0] / totals[:, :, 1].clamp(min=1e-300)
-        np.put_along_axis(distributions, senses.numpy(), moved.numpy(), 1)
+        totals = (entries[:, :, None] == entries[:, None]).double() @ torch.stack([probabilities, moved], 2)
+        return (moved * totals[:, :, 0] / totals[:, :, 1].clamp(min=1e-300)).float().numpy()
 
     @cached_property
     def _entries(self) -> torch.Tensor:
@@ -198,7 +241,7 @@ class LinkModel:
 
     @property
     def describes_in_context(self) -> bool:
-        """Return whether `distributions` needs spans that were read with their contexts."""
+        """Return whether `descriptions` needs spans that were read with their contexts."""
         return isinstance(self.student.heads, SenseHeads)
 
     @property
@@ -209,9 +252,11 @@ class LinkModel:
     def meanings(self, encoded: EncodedSpans, mentions: Sequence[Mention]) -> Meanings:
         """Return the mentions in the form in which they are compared."""
         vectors = self.in_context(encoded, self.blend.compare_context)
-        links = self.links(encoded)
-        names = np.where(encoded.name_logits > 0, np.where(links.named, links.items, UNLINKED), NOT_A_NAME)
-        return Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend, names)
+        links = self.links(encoded, LEAST_SURE)
+        is_name = (encoded.name_logits > 0) & (~links.named | self.articles.are_names(links.items))
+        names = np.where(is_name, np.where(links.named, links.items, UNLINKED), NOT_A_NAME)
+        meanings = Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend)
+        return meanings._replace(names=names, threshold=self.calibration.same_threshold)
 
     def in_context(self, encoded: EncodedSpans, context_weight: float) -> np.ndarray:
         """Return a unit vector for each span, joined with its surroundings at this weight."""
@@ -227,5 +272,5 @@ class LinkModel:
         mean, deviation = self.calibration.context.numpy()
         contexts = (encoded.contexts - mean) / deviation
         if isinstance(heads := self.student.heads, SenseHeads):
-            contexts = contexts @ heads.topics.cpu().numpy()
+            contexts = (torch.from_numpy(contexts) @ heads.topics.cpu()).numpy()  # numpy's threads would spin
         return contexts / np.linalg.norm(contexts, axis=1, keepdims=True).clip(min=1e-9)

@@ -1,6 +1,7 @@
 """Naming the article: candidates from aliases and from the nearest vectors, and the evidence for each."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from linkdesc_assets.inference.aliases import OTHER, Senses
 from linkdesc_assets.inference.article_index import TOPIC_SCALE
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.features import FEATURES, SIMILARITIES, TOPICS
-from linkdesc_assets.inference.keys import KEY_KINDS, lookup_keys, spelling, unqualified
+from linkdesc_assets.inference.keys import KEY_KINDS, MOST_SPELLED, lookup_keys, spelling, unqualified
 from linkdesc_assets.model.hardware import send
 from linkdesc_assets.text.spans import Mention
 
@@ -50,7 +51,7 @@ class Candidates(NamedTuple):
 def find_candidates(articles: Articles, queries: Queries) -> Candidates:
     """Return the articles that each span may name, with the linker's features."""
     mentions = queries.mentions
-    anchors = [mention.anchor for mention in mentions]
+    anchors = [unicodedata.normalize("NFC", mention.anchor[:MOST_SPELLED]) for mention in mentions]
     following = (text[end : end + NEARBY] for text, _, end in mentions)
     senses = articles.senses(np.array(list(map(lookup_keys, anchors, queries.languages, following)), np.uint64))
     is_withheld = (senses.items == queries.withheld[:, None, None]) & (senses.items > OTHER)
@@ -165,7 +166,7 @@ def _article_features(articles: Articles, queries: Queries, items: np.ndarray) -
     return {
         "log article links": np.log1p(links),
         "wikis": articles.indexed("wikis", items),
-        "is name": articles.indexed("is_name", items),
+        "is name": articles.are_names(items),
         "has topic": topics.any(2),
         "has document": queries.topics[:, TOPICS.index("document topic")].any(1, keepdims=True),
         **dict(zip(TOPICS, cosines, strict=True)),
@@ -184,7 +185,7 @@ def _title_features(mentions: Sequence[Mention], titles: np.ndarray) -> dict[str
 
 
 def _stems(text: str) -> frozenset[tuple[str, str]]:
-    return frozenset(_STEM.findall(text.lower()))
+    return frozenset(_STEM.findall(unicodedata.normalize("NFC", text).lower()))
 
 
 _title_stems = lru_cache(1 << 14)(_stems)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 STEPS = 1500
 BATCH_SIZE = 256
 LEARNING_RATE = 0.01
+WIDEST_RANGE = 6  # of a standardized feature
 # The cost of a squared weight, in the loss of one row. It keeps a few rows from being learned by heart.
 PRIOR, HIDDEN_PRIOR = 0.5, 100
 
@@ -65,7 +66,8 @@ class Scorer(nn.Module):
         """Return a scorer that minimizes `loss(scores, rows)` over random batches of the features' rows."""
         scorer = cls(features.shape[-1], hidden)
         flat = torch.from_numpy(features).float().flatten(0, -2)
-        deviation = flat.std(0, correction=0)
+        # The range counts too, or a rare feature would outweigh all others where it occurs.
+        deviation = flat.std(0, correction=0).maximum((flat.amax(0) - flat.amin(0)) / WIDEST_RANGE)
         scorer.mean, scorer.scale = flat.mean(0), deviation.where(deviation > 1e-6, 1.0)
         weights = [scorer.linear, scorer.inner, scorer.outer]
         groups: list[dict] = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]

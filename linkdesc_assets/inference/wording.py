@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from linkdesc_assets.descriptions.distributions import codes, has_senses
+from linkdesc_assets.descriptions.distributions import Distributions, codes, has_senses
 from linkdesc_assets.errors import LinkdescError
 
+Described = np.ndarray | Distributions  # those over senses may be sparse
 SENSES = 48  # of a distribution, that its words come from
 SOFTENING = 0.85  # the power of a sense's probability that is its weight
 # The weight of the senses that hold a word, beside the likeliest sense's, for it to be shown. A noun's runners-up are
@@ -27,22 +28,26 @@ class Wording:
         self._merge = sparse.csr_array(entries, shape=(len(self.words), len(vocabulary)))
         self._background = self._merge @ vocabulary["background"].to_numpy()
 
-    def top(self, distributions: np.ndarray, count: int) -> list[list[tuple[str, float]]]:
+    def top(self, distributions: Described, count: int) -> list[list[tuple[str, float]]]:
         """Return each distribution's best words, with weights that sum to 1.
 
         A word's score is p·log(p / background), so that words which fit everything sink.
         """
+        assert isinstance(distributions, np.ndarray)
         probabilities = np.ascontiguousarray((self._merge @ distributions.T).T)
         return self._best(probabilities * np.log(probabilities / self._background + 1e-30), count)
 
-    def kinds(self, distributions: np.ndarray) -> list[str | None]:
+    def kinds(self, distributions: Described) -> list[str | None]:
         """Return each distribution's kind. Tokens have none."""
+        assert isinstance(distributions, np.ndarray)
         return [None] * len(distributions)
 
-    def _best(self, scores: np.ndarray, count: int) -> list[list[tuple[str, float]]]:
+    def _best(self, scores: np.ndarray, count: int, words: np.ndarray | None = None) -> list[list[tuple[str, float]]]:
+        """Return each row's best words. `words` numbers the word of each score, unless its column does."""
         best = top_indices(scores, count)
         weights = np.take_along_axis(scores, best, 1).clip(min=0).astype(float)
         weights /= weights.sum(1, keepdims=True).clip(min=1e-30)
+        best = best if words is None else np.take_along_axis(words, best, 1)
         return [
             [(self.words[word], weight) for word, weight in zip(*row, strict=True) if weight > 0]
             for row in zip(best.tolist(), weights.round(4).tolist(), strict=True)
@@ -65,19 +70,24 @@ class SenseWording(Wording):
         kinds = vocabulary["kind"].combine_chunks().dictionary_encode()
         self._kinds, self._kind_names = kinds.indices.to_numpy(), kinds.dictionary.to_pylist()
 
-    def top(self, distributions: np.ndarray, count: int) -> list[list[tuple[str, float]]]:
+    def top(self, distributions: Described, count: int) -> list[list[tuple[str, float]]]:
         """Return each distribution's best words, with weights that sum to 1. Faint ones are left out."""
         senses, weights = self._likeliest(distributions)
         offsets = np.arange(len(senses) + 1) * senses.shape[1]
-        chosen = sparse.csr_array((weights.ravel(), senses.ravel(), offsets), distributions.shape)
-        support = (chosen @ self._holds).toarray()
-        leaders = np.take_along_axis(senses, weights.argmax(1, keepdims=True), 1)
-        least = np.where(self._is_noun[leaders], NOUN_SUPPORT, OTHER_SUPPORT) * weights.max(1, keepdims=True)
-        is_likely = support >= least
-        scores = (chosen @ self._merge).toarray() * (is_likely & self._shown)
-        return self._best(scores * (scores >= FAINTEST * scores.max(1, keepdims=True)), count)
+        chosen = sparse.csr_array((weights.ravel(), senses.ravel(), offsets), (len(senses), len(self._kinds)))
+        leaders = senses[np.arange(len(senses)), weights.argmax(1)]
+        least = np.where(self._is_noun[leaders], NOUN_SUPPORT, OTHER_SUPPORT) * weights.max(1)
+        support = chosen @ self._holds
+        support.data = (support.data >= least.repeat(np.diff(support.indptr))) & self._shown[support.indices]
+        scores = (chosen @ self._merge).multiply(support).tocsr()
+        scores.sort_indices()
+        lengths = np.diff(scores.indptr)
+        is_filled = np.arange(lengths.max(initial=1)) < lengths[:, None]
+        values, words = np.zeros(is_filled.shape), np.zeros(is_filled.shape, int)
+        values[is_filled], words[is_filled] = scores.data, scores.indices
+        return self._best(values * (values >= FAINTEST * values.max(1, keepdims=True)), count, words)
 
-    def kinds(self, distributions: np.ndarray) -> list[str | None]:
+    def kinds(self, distributions: Described) -> list[str | None]:
         """Return each distribution's likeliest kind."""
         senses, weights = self._likeliest(distributions)
         totals = [
@@ -86,7 +96,7 @@ class SenseWording(Wording):
         ]
         return [self._kind_names[code] for code in np.argmax(totals, 0)]
 
-    def _likeliest(self, distributions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _likeliest(self, distributions: Described) -> tuple[np.ndarray, np.ndarray]:
         """Return the likeliest senses and their weights. Those of the likeliest part of speech gain on the others."""
         weights, senses = likeliest_senses(distributions)
         parts = self._parts_of_speech[senses]
@@ -94,8 +104,13 @@ class SenseWording(Wording):
         return senses, weights**SOFTENING * support[:, :, 0]
 
 
-def likeliest_senses(distributions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def likeliest_senses(distributions: Described) -> tuple[np.ndarray, np.ndarray]:
     """Return the probabilities and the numbers of the senses that count in each distribution."""
+    if isinstance(distributions, Distributions):
+        best = top_indices(distributions.probabilities, SENSES)
+        return np.take_along_axis(distributions.probabilities, best, 1), np.take_along_axis(
+            distributions.indices, best, 1
+        )
     senses = top_indices(distributions, SENSES)
     return np.take_along_axis(distributions, senses, 1), senses
 

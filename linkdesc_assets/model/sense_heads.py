@@ -71,8 +71,11 @@ class SenseHeads(BaseHeads):
 
     def logits(self, states: Tensor) -> Tensor:
         """Return each state's logits over the senses."""
-        queries = self.query(self.standardize(states)) * (SCALE_RATE * self.log_scale).exp()
-        return functional.linear(queries.to(self.senses.dtype), self.senses).float() + self.log_priors
+        return functional.linear(self.queries(states).to(self.senses.dtype), self.senses).float() + self.log_priors
+
+    def queries(self, states: Tensor) -> Tensor:
+        """Return, for each state, the vector whose products with `senses` are its logits, less their priors."""
+        return self.query(self.standardize(states)) * (SCALE_RATE * self.log_scale).exp()
 
     def gloss_queries(self, states: Tensor) -> Tensor:
         """Return a unit vector for each state: the part of its query that is matched with glosses."""

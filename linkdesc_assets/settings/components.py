@@ -43,7 +43,13 @@ TARGETS = {
     "senses": TargetEntry(
         f"{_TARGETS}.senses:SenseTargets",
         asset="sense_descriptions",
-        defaults={"backbone": "sentence-transformers/LaBSE", "depth": 0.66, "steps": 400, "batch": 40},
+        defaults={
+            "backbone": "sentence-transformers/LaBSE",
+            "depth": 0.66,
+            "steps": 400,
+            "batch": 40,
+            "vector_mentions": 3,
+        },
     ),
     "teacher": TargetEntry(f"{_TARGETS}.teacher:TeacherTargets", teacher=MULTILINGUAL_TEACHER),
     "pmi": TargetEntry(

@@ -11,7 +11,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "datasets": {"holdout": 0.12},
         "teacher": {"mentions": 6, "names": 0, "words": 400, "shard": 256},
         "descriptions": {"lemmas": 8000},
-        "training": {"steps": 200, "batch": 32, "validations": 4},
+        "training": {"steps": 80, "batch": 32, "validations": 2},
         "evaluation": {"tolerance": 0.08},
         "qa": {"holdout": 0.2, "batch": 8},
     },
@@ -78,7 +78,7 @@ languages = {languages}  # English is always built
 # nightly = "02:30"                       # rebuild at this local time, while `linkdesc ui` runs
 
 # [concepts]
-# count = 5000                            # articles that the model can name
+# count = 5000                            # articles that get a description of their own
 
 # [teacher]
 # mentions = 3                            # English mentions read for each concept

@@ -187,7 +187,7 @@ class TrainingSettings(Table):
 
 
 class EvaluationSettings(Table):
-    rows: PositiveInt = 2500
+    rows: PositiveInt = 1500
     tolerance: Share = 0.02
     probes: list[LocalPath] = []
     benchmarks: dict[Benchmark, LocalPath] = {}

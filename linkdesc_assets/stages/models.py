@@ -22,7 +22,8 @@ from linkdesc_assets.training.tracking import Profile, Tracker
 TRAINING_VERSION = 1
 CALIBRATION_VERSION = 3
 CHECKPOINT = "checkpoint.safetensors"
-AFTER_TRAINING = {"vector_mentions", "calibration_rows", "drop_common", "drop_mass"}
+WORDING = {"drop_common", "drop_mass"}
+AFTER_TRAINING = {"vector_mentions", "calibration_rows", *WORDING}
 
 
 def corpus_of(settings: Settings, datasets: dict[str, Artifact], concepts: Artifact, scratch: Path) -> Corpus:
@@ -141,7 +142,7 @@ def _earlier_identity(path: Path, student: Artifact, recipe: dict[str, Any]) -> 
         return None
     hashes = with_hashes(path, earlier.manifest).hashes
     same_weights = all(hashes.get(name) == expected for name, expected in student.manifest.hashes.items())
-    same_settings = all(earlier.info["settings"].get(key, recipe[key]) == recipe[key] for key in AFTER_TRAINING)
+    same_settings = all(earlier.info["settings"].get(key, recipe[key]) == recipe[key] for key in WORDING)
     return earlier.info["identity"] if same_weights and same_settings else None
 
 

@@ -43,7 +43,9 @@ def descriptions_info(artifact: Artifact) -> DescriptionsInfo:
 
 
 def _features(settings: Settings) -> features.Features:
-    return features.Features(settings.teacher_cache, locate(settings.teacher.model), settings.teacher, settings.workers)
+    return features.Features(
+        settings.teacher_cache, locate(settings.teacher.model), settings.teacher, settings.workers, settings.checksums
+    )
 
 
 def _answering(settings: Settings) -> list[Any]:

@@ -28,7 +28,7 @@ def digest_of(files: Iterable[Path]) -> str:
 
 
 def content_hash(path: Path, memo: Path | None) -> str:
-    """Return the hash of a user's file. A note in the folder `memo` saves reading it again while it is unchanged."""
+    """Return the hash of a file. A note in the folder `memo` saves reading it again while it is unchanged."""
     state, note = f"{stamp(path)} ", memo / fingerprint(path) if memo else None
     if note and note.exists() and (known := note.read_text("ascii", "replace")).startswith(state):
         return known.removeprefix(state)

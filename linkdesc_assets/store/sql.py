@@ -32,6 +32,8 @@ def database(scratch: Path, threads: int, **views: Sequence[Path] | pa.Table) ->
         }
         with duckdb.connect(config=config) as connection:
             connection.execute("SET enable_progress_bar = false")
+            # It would rewrite a filter on row_number() to heaps, which cannot spill.
+            connection.execute("SET disabled_optimizers = 'top_n_window_elimination'")
             # md5, unlike DuckDB's own hash, is the same in every release.
             connection.execute("CREATE MACRO stable_hash(text) AS md5_number_lower(text)")
             for name, source in views.items():

@@ -78,13 +78,13 @@ def _define_articles(db: duckdb.DuckDBPyConnection) -> None:
 
 def _write_aliases(db: duckdb.DuckDBPyConnection, folder: Path) -> None:
     """Write the aliases in the order of `merge_aliases`. The rows are keyed in Python, and merged by DuckDB."""
-    anchors = f"""
-        SELECT anchor, language, coalesce(articles.item, {OTHER}) AS item, count, 0 AS title
-        FROM (SELECT anchor, language, item, count(*) AS count FROM links GROUP BY ALL) LEFT JOIN articles USING (item)
+    anchors = """
+        SELECT anchor, language, item, count, 0 AS title
+        FROM (SELECT anchor, language, item, count(*) AS count FROM links GROUP BY ALL) SEMI JOIN articles USING (item)
     """
     titles = rf"""
         SELECT regexp_replace(titles.title, ' \([^()]*\)$', '') AS anchor, language,
-            coalesce(articles.item, {OTHER}) AS item, (anchor = titles.title)::INT AS count,
+            coalesce(articles.item, {OTHER}) AS item, (anchor = titles.title AND articles.item NOT NULL)::INT AS count,
             if(anchor = titles.title, {EXACT_TITLE}, {UNQUALIFIED_TITLE}) AS title, titles.title AS page,
             coalesce(links + 1, 0) AS fame, coalesce(is_name AND titles.title = article, false) AS is_name
         FROM titles LEFT JOIN articles USING (item) ORDER BY anchor

@@ -13,7 +13,7 @@ from linkdesc_assets.corpus.examples import NO_ITEM, Row, items_of, languages_of
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
-from linkdesc_assets.inference.comparing import Meanings
+from linkdesc_assets.inference.comparing import NOT_A_NAME, Meanings
 from linkdesc_assets.inference.features import FEATURES
 from linkdesc_assets.inference.finding import OWN_FEATURES, finder_features, known_aliases
 from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel
@@ -31,14 +31,14 @@ from linkdesc_assets.training.name_labels import Labeller, Labels
 from linkdesc_assets.training.tagging import fit_binary, fit_tagger
 
 PRECISION = 0.92  # of the articles named for links that have an item
-SWAPPED_SHARE = 0.02
+SWAPPED_SHARE = 0.01
 WITHHELD_SHARE = 0.4  # of the links to an article that no training page links. It falls as the article's links grow
 TAGGED_ROWS = 3500  # at most, whose words and terms are learned from too
 LOWERED_EVERY = 12  # of those, one in so many is also read in small letters, as posts often are
 DOCUMENT_ROWS = (1, 1, 1, 2, 4, 8, 16)  # a page's rows are read as documents of these sizes
 ROWS_AT_ONCE = 500
 PAIRS_A_KEY = 6
-LINKER_WIDTH = 32
+LINKER_WIDTH, LINKER_DECAY = 32, 0.5
 TERM_THRESHOLD = 0.6  # a term is a mention when an editor would most likely link it
 
 
@@ -77,7 +77,8 @@ def calibrate(
         best.probabilities[items != NO_ITEM], (best.items == items)[items != NO_ITEM]
     )
     calibration.finder = _fit_finder(model, rows, terms, documents)
-    calibration.same_threshold = same_threshold(model.meanings(encoded, mentions_of(rows)), rows)
+    meanings = model.meanings(encoded, mentions_of(rows))
+    calibration.same_threshold = same_threshold(meanings._replace(names=np.full(len(items), NOT_A_NAME)), rows)
     return model, encoded
 
 
@@ -168,7 +169,7 @@ def _fit_linker(model: LinkModel, rows: Sequence[Row], links: Pooled, documents:
     def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
         return functional.cross_entropy(link_logits(scores, encoded.candidates[batch]), answers[batch])
 
-    return Scorer.fit(encoded.evidence, loss, hidden=LINKER_WIDTH)
+    return Scorer.fit(encoded.evidence, loss, hidden=LINKER_WIDTH, decay=LINKER_DECAY)
 
 
 def link_threshold(probabilities: np.ndarray, right: np.ndarray) -> float:

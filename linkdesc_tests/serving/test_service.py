@@ -18,7 +18,7 @@ from linkdesc_assets.serving import batching, contract
 from linkdesc_assets.stages import publishing
 from linkdesc_tests.servers import browser_page, service, until
 
-PARIS, MADRID = "They live in [[Paris]].", "They live in [[Madrid]]."
+PARIS, MADRID = "They live in [[Paris]].", "They live in [[Vienna]]."
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def results(address, path, **body):
 
 def test_it_answers_as_python_does(address, strict_model):
     model = Describer.load(strict_model)
-    texts, spans = [PARIS, "😀 [[a]] Paris", "We saw Madrid.", "", "Paris"], [None, [[8, 13]], None, None, []]
+    texts, spans = [PARIS, "😀 [[a]] Paris", "We saw Vienna.", "", "Paris"], [None, [[8, 13]], None, None, []]
     options = {"language": "en", "words": 3, "candidates": 2}
     assert results(address, "describe", texts=texts, spans=spans, **options) == model.describe(texts, spans, **options)
     assert results(address, "compare", first=PARIS, second=[PARIS, MADRID]) == model.compare(PARIS, [PARIS, MADRID])
@@ -47,12 +47,12 @@ def test_it_answers_as_python_does(address, strict_model):
 
 def test_concurrent_clients_each_get_their_own_answer(address):
     def ask(number):
-        text = f"{number} live in [[{('Paris', 'Madrid')[number % 2]}]]."
+        text = f"{number} live in [[{('Paris', 'Vienna')[number % 2]}]]."
         [result] = results(address, "describe", texts=[text], words=1 + number % 3)
         return result["text"].split()[0], result["mentions"][0]["article"]["title"], len(result["mentions"][0]["words"])
 
     with ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(ask, range(96))) == [(str(n), ("Paris", "Madrid")[n % 2], 1 + n % 3) for n in range(96)]
+        assert list(pool.map(ask, range(96))) == [(str(n), ("Paris", "Vienna")[n % 2], 1 + n % 3) for n in range(96)]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def test_it_links_the_entities_of_the_pipeline_in_batches(config, monkeypatch):
     monkeypatch.setattr(
         describer, "describe", lambda texts, *a, **k: sizes.append(len(texts)) or describe(texts, *a, **k)
     )
-    docs = list(nlp.pipe(["😀 [[ They live in Paris, not Madrid.", "", "They live in Madrid."], batch_size=8))
+    docs = list(nlp.pipe(["😀 [[ They live in Paris, not Vienna.", "", "They live in Vienna."], batch_size=8))
     [paris] = docs[0].ents
     assert (paris.text, paris.label_, paris.id_, paris.kb_id_, paris._.article["title"]) == (
         "Paris",

@@ -14,7 +14,7 @@ from linkdesc_assets import LinkdescError
 from linkdesc_assets.serving.tables import TableJob
 from linkdesc_assets.text.tables import read_table
 
-CLEAN = 'id,text,note\n007,"In [[Paris]],\nand ""[[Madrid]]"".",a\n008,,b\n009,[[Gold]] is dear.,c\n'
+CLEAN = 'id,text,note\n007,"In [[Paris]],\nand ""[[Vienna]]"".",a\n008,,b\n009,[[Gold]] is dear.,c\n'
 
 
 def described(describer, source, suffix=".jsonl", **options):
@@ -32,12 +32,12 @@ def test_each_mention_is_a_row_beside_the_other_columns(describer, tmp_path):
     rows = described(describer, written(tmp_path / "a.csv", CLEAN))
     assert [(row["row"], row["id"], row["note"], row["mention"], row["link_title"]) for row in rows] == [
         (1, "007", "a", "Paris", "Paris"),
-        (1, "007", "a", "Madrid", "Madrid"),
+        (1, "007", "a", "Vienna", "Vienna"),
         (2, "008", "b", None, None),
         (3, "009", "c", "Gold", "Gold"),
     ]
-    cell = 'In [[Paris]],\nand "[[Madrid]]".'
-    assert [cell[row["mention_start"] : row["mention_end"]] for row in rows[:2]] == ["Paris", "Madrid"]
+    cell = 'In [[Paris]],\nand "[[Vienna]]".'
+    assert [cell[row["mention_start"] : row["mention_end"]] for row in rows[:2]] == ["Paris", "Vienna"]
     assert rows[0]["mention_words"] == [
         word["word"] for word in describer.describe(cell, words=2)["mentions"][0]["words"]
     ]
@@ -69,7 +69,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, del
 
 
 def test_bad_rows_are_reported_and_the_rest_are_kept(describer, tmp_path, capsys):
-    lines = ["id,text", "1,[[Paris", '2,"open [[Paris]]', "3,[[Paris]]", "4,a,b", "", "5,caf\udce9", "6,[[Madrid]]"]
+    lines = ["id,text", "1,[[Paris", '2,"open [[Paris]]', "3,[[Paris]]", "4,a,b", "", "5,caf\udce9", "6,[[Vienna]]"]
     with pytest.raises(LinkdescError, match="4 of 6 rows were bad"):
         described(describer, written(tmp_path / "a.csv", "\n".join(lines)))
     assert [json.loads(line)["id"] for line in (tmp_path / "out.jsonl").read_text().splitlines()] == ["3", "6"]

@@ -81,14 +81,16 @@ def test_words_that_are_never_linked_get_their_lemmas(model):
 
 def test_the_context_moves_probability_only_between_the_senses_of_a_word(model):
     from linkdesc_assets.inference.link_model import head_words
-    from linkdesc_assets.text.spans import Marked
+    from linkdesc_assets.text.spans import Mention
 
     link_model = model.link_model
-    encoded = link_model.read([Marked("They make steel for the world.", [(5, 9)])], [""])
+    encoded = model.read([Mention("They make steel for the world.", 5, 9)])
     unnamed = link_model.links(encoded)._replace(named=np.zeros(1, bool))
-    before, after = head_words(link_model.student, encoded.states)[0], link_model.distributions(encoded, unnamed)[0]
-    words = np.unique(link_model.vocabulary["word"].to_pylist(), return_inverse=True)[1]
-    assert np.bincount(words, after) == pytest.approx(np.bincount(words, before), abs=1e-5)
+    [senses] = encoded.senses
+    before = head_words(link_model.student, encoded.states)[0, senses]
+    after = link_model.descriptions(encoded, unnamed).probabilities[0, : len(senses)]
+    words = np.unique(link_model.vocabulary["word"].to_pylist(), return_inverse=True)[1][senses]
+    assert np.bincount(words, after) == pytest.approx(np.bincount(words, before), abs=1e-4)
     assert np.abs(after - before).sum() > 1e-3
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from linkdesc_assets.descriptions.aggregate import answers_of, describing
+from linkdesc_assets.descriptions.aggregate import answer_batches, likeliest
 from linkdesc_assets.descriptions.distributions import Distributions
 from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.settings.sections import DescriptionSettings
@@ -34,12 +34,13 @@ def described_nouns(folders: Mapping[str, Path], vocabulary: pa.Table, settings:
     tables = []
     for language, folder in folders.items():
         size = Pretrained(folder, "").vocabulary_size
-        describe = describing(vocabulary["id"].to_numpy(), size, settings.tokens)
-        answers = answers_of(folder / "features.parquet", size, settings.temperature)
-        described = pa.Table.from_pylist([describe([answer]) for answer in answers], DESCRIPTIONS)
+        batches = answer_batches(folder / "features.parquet", size, settings.temperature)
+        described = [likeliest(batch.matrix(vocabulary["id"].to_numpy(), size), settings.tokens) for batch in batches]
         table = pq.read_table(folder / "nouns.parquet")
         table = table.append_column("language", pa.array([language] * len(table), pa.string()))
-        for name in _DESCRIPTION:
-            table = table.append_column(name, described[name])
+        for nth, name in enumerate(_DESCRIPTION):
+            table = table.append_column(
+                name, pa.chunked_array([part[nth] for part in described], DESCRIPTIONS.field(name).type)
+            )
         tables.append(table)
     return pa.concat_tables(tables)

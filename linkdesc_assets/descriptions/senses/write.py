@@ -1,8 +1,6 @@
 """The `sense_descriptions` artifact: the senses, and those of each concept and of other linked names."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypedDict
@@ -88,13 +86,13 @@ class _LinkedThings:
         self.temperature = temperature
         tokenizer = Tokenizer.from_file(str(features / "tokenizer.json"))
 
-        @cache
         def class_of(token: int) -> str | None:
             text = tokenizer.decode([token]).strip()
             is_word = len(text) > 2 and text.islower() and starts_word(tokenizer, token, text)
             return classifier.class_of(text) if is_word else None
 
-        self.class_of = class_of
+        self.size = Pretrained(features, "").vocabulary_size
+        self.words, self.word_of = np.unique([class_of(token) or "" for token in range(self.size)], return_inverse=True)
 
     def concepts(self, title_of: Mapping[int, str], stated: Mapping[int, list[str]]) -> Iterator[dict[str, Any]]:
         """Yield each concept's row of DESCRIPTIONS. One of which nothing is known is a thing."""
@@ -119,16 +117,15 @@ class _LinkedThings:
                 yield from [answer.mention | _columns(senses)] * bool(senses)
 
     def _answers(self) -> Iterator[Answer]:
-        size = Pretrained(self.features, "").vocabulary_size
-        return answers_of(self.features / "features.parquet", size, self.temperature, last_mask=True)
+        return answers_of(self.features / "features.parquet", self.size, self.temperature, last_mask=True)
 
     def _classes(self, answers: Iterable[tuple[Answer, float]]) -> dict[str, float]:
-        classes = defaultdict[str, float](float)
-        for answer, weight in answers:
-            for token, probability in zip(answer.tokens.tolist(), answer.probabilities.tolist(), strict=True):
-                if word := self.class_of(token):
-                    classes[word] += weight * probability
-        return classes
+        tokens, weights = zip(
+            *((answer.tokens, weight * answer.probabilities) for answer, weight in answers), strict=True
+        )
+        words, columns = np.unique(self.word_of[np.concatenate(tokens)], return_inverse=True)
+        totals = zip(self.words[words].tolist(), np.bincount(columns, np.concatenate(weights)).tolist(), strict=True)
+        return {word: total for word, total in totals if word}
 
 
 def _anchor(answer: Answer) -> str:
