@@ -35,9 +35,13 @@ datasets.holdout = 0.01
 model = "./tiny"
 prompts = ["{{span}}<mask>"]
 mentions = {mentions}
-names = {concepts}
+names = 0
+words = 0
 window = 30
+precision = "fp32"
 [training]
+targets = "{targets}"
+precision = "fp32"
 backbone = "./tiny"
 depth = 1
 steps = 300
@@ -48,8 +52,8 @@ vector_mentions = 3
 """
 
 
-def generate(folder: Path, size: float, workers: int) -> None:
-    """Write a wiki in which an anchor is its article's three words and a random one, and the settings for it."""
+def generate(folder: Path, size: float) -> None:
+    """Write a wiki in which an anchor is its article's three words and a random one."""
     save_tiny_model(folder / "tiny")
     vocabulary = Tokenizer.from_file(str(folder / "tiny" / "tokenizer.json")).get_vocab()
     words = sorted(token[1:] for token in vocabulary if re.fullmatch("▁[a-z]{3,}", token))
@@ -76,7 +80,6 @@ def generate(folder: Path, size: float, workers: int) -> None:
     with igzip.open(folder / "sitelinks.sql.gz", "wt", 1, encoding="utf-8") as out:
         values = ",\n".join(f"(1,{item},'enwiki','{title}')" for item, title in enumerate(titles, 1))
         out.write(f"INSERT INTO `wb_items_per_site` VALUES\n{values};\n")
-    (folder / "linkdesc.toml").write_text(SETTINGS.format(concepts=concepts, mentions=MENTIONS, workers=workers))
 
 
 if __name__ == "__main__":
@@ -89,8 +92,14 @@ if __name__ == "__main__":
     for size in options.sizes:
         if not (folder := options.scratch / str(size)).exists():
             folder.mkdir(parents=True)
-            generate(folder, size, options.workers)
-        seconds, peak = build(folder, "published_model")
+            generate(folder, size)
+        seconds, peak = {}, 0
+        # A random teacher's senses cannot be learned, so the model that is published learns its tokens.
+        for targets, until in (("teacher", "published_model"), ("senses", "sense_descriptions")):
+            keys = {"concepts": round(CONCEPTS * size), "mentions": MENTIONS, "workers": options.workers}
+            (folder / "linkdesc.toml").write_text(SETTINGS.format(targets=targets, **keys))
+            times, memory = build(folder, until)
+            seconds, peak = seconds | times, max(peak, memory)
         teacher = json.loads((folder / "data" / "teacher_features" / "manifest.json").read_bytes())["info"]["rows"]
         print(f"size {size}: {teacher:,} teacher mentions, {sum(seconds.values()):.0f} s, {peak / 1000:.1f} GB")
         print("  " + ", ".join(f"{name} {value:.0f}" for name, value in seconds.items()), flush=True)

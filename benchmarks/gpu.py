@@ -188,9 +188,7 @@ def time_teacher(model: Pretrained, count: int, folder: Path, joined: bool) -> N
         cache = TeacherCache(folder / "cache", model.revision, 100)
         seconds = plain.seconds(lambda: Teacher(model, 100, DEVICE, PRECISION).answer_shards(shards, cache))
     print(f"teacher: {count:,} prompts of {tokens:.0f} tokens in {seconds:.1f} s, {count / seconds:,.0f} a second")
-    print(
-        f"  the fill-mask pipeline in {PRECISION}: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower"
-    )
+    print(f"  the pipeline in {PRECISION}: {baseline:,.0f} a second, {count / seconds / baseline:.1f} times slower")
 
 
 def time_training(model: Pretrained, concepts: int, steps: int, folder: Path) -> None:

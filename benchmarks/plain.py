@@ -1,15 +1,17 @@
 """What the speed benchmarks compare with: the plain transformers way, batched, sorted by length and on all cores."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
 
-from linkdesc_assets.model.hardware import dtype_of, pick_device
+from linkdesc_assets.model.hardware import cpu_has, dtype_of, pick_device
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -37,18 +39,50 @@ def fill_mask(folder: Path, precision: str) -> Callable[[Sequence[str]], object]
     return lambda texts: pipeline(sorted(texts, key=len), top_k=100, batch_size=BATCH)
 
 
-def masked_lm(folder: Path) -> Callable[[Sequence[str]], None]:
-    """Return a function that runs the model in fp32, with its head at every token."""
-    network = transformers.AutoModelForMaskedLM.from_pretrained(folder, dtype="float32").to(pick_device())
+def sentence_encoders(folder: Path, scratch: Path) -> dict[str, Callable[[Sequence[str]], object]]:
+    """Return sentence-transformers in the best float type here, and the ONNX Runtime graph of its int8 back end.
+
+    That back end's own package cannot be installed beside transformers 5, so its steps are taken here: export, dynamic
+    quantization, and batches sorted by length. They need `pip install onnx onnxruntime`.
+    """
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+    from sentence_transformers import SentenceTransformer
+
+    precision = "bf16" if cpu_has("avx512_bf16") or cpu_has("amx_bf16") else "fp32"
+    floats = SentenceTransformer(str(folder), model_kwargs={"dtype": dtype_of(precision)})
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
-    @torch.inference_mode()
-    def read(texts: Sequence[str]) -> None:
-        texts = sorted(texts, key=lambda text: len(tokenizer.tokenize(text)))
-        for first in range(0, len(texts), BATCH):
-            network(**tokenizer(texts[first : first + BATCH], padding=True, return_tensors="pt").to(network.device))
+    class Body(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.network = transformers.AutoModel.from_pretrained(folder, dtype="float32", attn_implementation="eager")
 
-    return read
+        def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+            return self.network(ids, (1.0 - mask[:, None, None].float()) * -1e4).last_hidden_state
+
+    example = tokenizer(["a b c", "d"], padding=True, return_tensors="pt")
+    axes = {name: {0: "texts", 1: "tokens"} for name in ("ids", "mask")}
+    files = str(scratch / "fp32.onnx"), str(scratch / "int8.onnx")
+    inputs = example.input_ids, example.attention_mask
+    torch.onnx.export(Body().eval(), inputs, files[0], input_names=list(axes), dynamic_axes=axes, dynamo=False)
+    quantize_dynamic(*files, weight_type=QuantType.QInt8, reduce_range=not cpu_has("avx512_vnni"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(files[1], options, providers=["CPUExecutionProvider"])
+
+    def int8(texts: Sequence[str]) -> None:
+        texts = sorted(texts, key=len)
+        for first in range(0, len(texts), BATCH):
+            batch = tokenizer(texts[first : first + BATCH], padding=True, return_tensors="np")
+            [states] = session.run(None, {"ids": batch.input_ids, "mask": batch.attention_mask})
+            (states * batch.attention_mask[..., None]).sum(1)
+
+    return {
+        f"sentence-transformers in {precision}": partial(floats.encode, batch_size=BATCH),
+        "ONNX Runtime in int8": int8,
+    }
 
 
 class PlainTraining:

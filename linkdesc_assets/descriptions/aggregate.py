@@ -108,7 +108,7 @@ def _concepts(items: np.ndarray, matrix: sparse.csr_array, tokens: int) -> pa.Ta
     indices, mean = likeliest(means, tokens)
     cells = indices.value_parent_indices().to_numpy(), indices.flatten().to_numpy()
     deviations = np.sqrt((squares[cells] - means[cells] ** 2).clip(min=0)) if len(cells[0]) else []
-    std = pa.ListArray.from_arrays(indices.offsets, np.float32(deviations))
+    std = pa.ListArray.from_arrays(indices.offsets, np.asarray(deviations, np.float32))
     return pa.table([distinct, indices, mean, std, counts], schema=DESCRIPTIONS)
 
 

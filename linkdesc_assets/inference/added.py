@@ -18,8 +18,8 @@ class AddedConcept(BaseModel, extra="forbid"):
     title: str = Field(min_length=1)
     item: PositiveInt | None = None
     sentences: list[str] = []
-    id: str | None = Field(None, exclude_if=lambda id: id is None)  # the user's own
-    aliases: list[str] = Field([], exclude_if=lambda aliases: not aliases)
+    id: str | None = Field(default=None, exclude_if=lambda id: id is None)  # the user's own
+    aliases: list[str] = Field(default=[], exclude_if=lambda aliases: not aliases)
 
     @property
     def identity(self) -> tuple[str, int | str]:

@@ -82,7 +82,7 @@ def _kinds(model: LinkModel, concepts: Sequence[AddedConcept]) -> list[str | Non
 
 
 def _texts(concept: AddedConcept, kind: str | None) -> list[Marked]:
-    """Return the texts to read the concept in: its sentences, or else its names in sentences that suit a person or a firm."""
+    """Return the concept's sentences, or else its names in sentences that suit a person or a firm."""
     if concept.sentences:
         return list(map(to_marked, concept.sentences))
     frames = [KIND_FRAME] if concept.title.islower() else FRAMES.get(kind, FRAMES["organization"])

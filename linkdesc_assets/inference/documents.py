@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, compress, pairwise
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def find_mentions(
     is_kept = np.isin(np.arange(len(is_name)), rows)
     bounds = pairwise(accumulate((len(text.spans) for text in possible), initial=0))
     found = [
-        Marked(text.text, [text.spans[nth] for nth in np.flatnonzero(is_kept[first:last])])
+        Marked(text.text, list(compress(text.spans, is_kept[first:last])))
         for text, (first, last) in zip(possible, bounds, strict=True)
     ]
     encoded = encoded.take(rows)
@@ -123,7 +123,7 @@ def _antecedents(
 
 
 def _names(model: LinkModel, encoded: EncodedSpans, rows: list[int]) -> dict[int, Name]:
-    names = []
+    names: list[Name] = []
     for start in range(0, len(rows), SPANS_AT_ONCE):
         part = encoded.take(np.array(rows[start : start + SPANS_AT_ONCE]))
         links = model.links(part)

@@ -1,4 +1,4 @@
-"""Models on the Hugging Face Hub. A name must begin with hf://, since a mistyped path such as data/model looks like one."""
+"""Models on the Hugging Face Hub. A name begins with hf://, or a missing path such as data/model would be one."""
 
 import os
 import re

@@ -88,7 +88,7 @@ def title_key(title: str, language: str) -> int:
     return _key(f"[{language}]", title)
 
 
-def stored_keys(anchor: str, language: str) -> tuple[int, int, int, int]:
+def stored_keys(anchor: str, language: str) -> tuple[int, ...]:
     """Return the keys that an anchor or a title is stored under: those of the first four KEY_KINDS."""
     folded, _, *keys = _forms(anchor)
     return _key(language, folded), *keys

@@ -151,7 +151,8 @@ class LinkModel:
         """Return the head's distributions. Of senses they hold only the likeliest, which follow with their shares."""
         heads = self.student.heads
         if not isinstance(heads, SenseHeads):
-            return heads.logits(states).softmax(1).cpu().numpy(), *np.zeros((2, len(states), 0), np.int32)
+            none = np.zeros((len(states), 0), np.int32)
+            return heads.logits(states).softmax(1).cpu().numpy(), none, none
         search, count = self._sense_search, min(SENSES, len(self.vocabulary))
         parts = []
         for queries in heads.queries(states).split(SENSE_QUERIES_AT_ONCE):

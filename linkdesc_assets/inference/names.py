@@ -112,7 +112,7 @@ def _breaks(text: str, start: int, end: int) -> bool:
 
 
 def _without_trimmings(words: Marked, run: range) -> range:
-    """Return the run from its first to its last letter or digit, less honorifics. That of a date or a number is empty."""
+    """Return the run from its first to its last letter or digit, less honorifics. A date or a number has none."""
     texts = {word: words.text[slice(*words.spans[word])] for word in run}
     kept = list(
         dropwhile(lambda word: texts[word].lower() in HONORIFICS, (word for word in run if texts[word][0].isalnum()))

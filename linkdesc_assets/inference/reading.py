@@ -43,7 +43,7 @@ def chunks(texts: Iterable[Text]) -> Iterator[list[Text]]:
 
 @torch.inference_mode()
 def pool(student: Student, texts: Sequence[Marked], contexts: bool = True) -> Pooled:
-    """Return the texts' spans, of which there must be one or more. `contexts` take the last layer through all tokens."""
+    """Return the texts' spans, of which there must be some. `contexts` take the last layer through all tokens."""
     parts = [student(chunk, contexts=contexts) for chunk in chunks(text for text in texts if text.spans)]
     states, windows = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))
     return Pooled(texts, states, windows)

@@ -47,7 +47,7 @@ def _text(value: Any) -> str:
 
 
 def _cell(value: Any) -> str:
-    """Return a spreadsheet's cell. A text that would be a formula gets an apostrophe in front, and a number does not."""
+    """Return a spreadsheet's cell. A text that would be a formula gets an apostrophe; a number does not."""
     if value is None:
         return ""
     is_flat = isinstance(value, list) and value and all(isinstance(part, str | float) for part in value)

@@ -76,7 +76,7 @@ class TableJob:
         self._write(results(), DESCRIBED | (CANDIDATES if options.get("candidates") else {}), [self.column])
 
     def senses(self, describer: "Describer", **options: Any) -> None:
-        """Write each row with the sense of its marked span. Grouping needs all the texts, so it reads the table twice."""
+        """Write each row with the sense of its marked span. Grouping needs all texts, so it reads them first."""
         mentions: dict[int, Mention | None] = {row.number: mention for row, mention in self._parsed(to_mention)}
         senses = iter(describer.senses(list(filter(None, mentions.values())), **options))
 

@@ -49,6 +49,7 @@ def write_index(
 
 def _define_articles(db: duckdb.DuckDBPyConnection) -> None:
     """Add the table `articles`. One is a name if its links have a capital in mid-sentence, above all in English."""
+    qualifiers = "|".join(DISAMBIGUATION_QUALIFIERS)
     db.execute(rf"""
         CREATE TABLE articles AS
         WITH initials AS (
@@ -66,8 +67,8 @@ def _define_articles(db: duckdb.DuckDBPyConnection) -> None:
         titled AS (
             SELECT item, coalesce(min(english_title), min_by(article, language)) AS title,
                 count(*) FILTER (titles.title = article) AS wikis
-            FROM titles GROUP BY item 
-            HAVING NOT bool_or(disambiguation OR regexp_matches(article, ' \(({"|".join(DISAMBIGUATION_QUALIFIERS)})\)$'))
+            FROM titles GROUP BY item
+            HAVING NOT bool_or(disambiguation OR regexp_matches(article, ' \(({qualifiers})\)$'))
         )
         SELECT item, title, wikis, coalesce(links, 0) AS links,
             coalesce(capitals > 0.5, regexp_matches(title, '^[^(]+\p{{Lu}}|^\pL+( \(|$)'))
@@ -140,7 +141,7 @@ def write_columns(tables: Iterable[pa.Table], columns: Mapping[str, type], folde
 def _write_topics(
     files: Iterable[Path], items: np.ndarray, concepts: np.ndarray, vectors: np.ndarray, folder: Path
 ) -> None:
-    """Write each article's topic: the mean of the pages that link to it, each the mean of the concepts that it links."""
+    """Write each article's topic: the mean of the pages that link to it, each the mean of the concepts it links."""
     sample, wanted = [], TOPIC_PAGES
     for _, _, means in _pages(files, concepts):
         sample.append(means[:wanted] @ vectors)

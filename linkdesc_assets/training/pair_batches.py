@@ -13,7 +13,7 @@ from linkdesc_assets.settings.sections import TrainingSettings
 from linkdesc_assets.store.schemas import NOUNS
 from linkdesc_assets.text.spans import Marked
 from linkdesc_assets.training.batches import Batch
-from linkdesc_assets.training.pool import HELD_OUT_ROWS
+from linkdesc_assets.training.pool import MIN_HELD_OUT
 
 ENGLISH_SHARE = 0.25  # of the translations, that have their English sentence beside them
 
@@ -37,7 +37,7 @@ class PairBatches:
         if not (sentences["train"] and sentences["valid"]):
             raise LinkdescError("too few sentence pairs have an aligned noun: add pairs, or raise pairs.sentences")
         self.training, self.held_out = sentences["train"], Batch()
-        for rows in random.Random(0).sample(sentences["valid"], min(HELD_OUT_ROWS, len(sentences["valid"]))):
+        for rows in random.Random(0).sample(sentences["valid"], min(MIN_HELD_OUT, len(sentences["valid"]))):
             self._add(self.held_out, rows, "")
 
     def __getitem__(self, step: int) -> Batch:

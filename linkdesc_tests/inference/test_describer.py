@@ -60,7 +60,9 @@ def test_mentions_are_found_without_marks(built, describer):
     linked = {(row["text"], span["start"], span["end"], f"Q{span['item']}") for row in rows for span in row["spans"]}
     results = describer.describe([row["text"] for row in rows])
     found = {
-        (own["text"], one["start"], one["end"], one["article"]["qid"]) for own in results for one in own["mentions"]
+        (own["text"], one["start"], one["end"], (one["article"] or {}).get("qid"))
+        for own in results
+        for one in own["mentions"]
     }
     assert len(found & linked) > 0.6 * max(len(found), len(linked))
 

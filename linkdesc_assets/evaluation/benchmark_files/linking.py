@@ -64,8 +64,8 @@ class Linking(Subset):
         for number, document in enumerate(self.documents):
             anchors = [document.text[start:end] for start, end, _ in document.links]
             keys = [(stored_keys(anchor, gold.language)[0], folded_key(anchor)) for anchor in anchors]
-            in_language, anywhere = articles.commonest(np.array(keys, np.uint64).reshape(-1, 2)).T
-            titles = articles.titles_of(np.where(in_language > 0, in_language, anywhere))
+            items = articles.commonest(np.array(keys, np.uint64).reshape(-1, 2))
+            titles = articles.titles_of(np.where(items[:, 0] > 0, items[:, 0], items[:, 1]))
             pairs = list(zip(anchors, titles, strict=True))
             surnames = {
                 anchor.split()[-1]: title for anchor, title in reversed(pairs) if title and " " in anchor.strip()
