@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -63,8 +64,8 @@ def _keys(anchor: str) -> list[str]:
 def may_refer(text: Marked) -> bool:
     """Return whether a span may be short for a name that is not marked. This spares most texts the search for names."""
     keys = {key for mention in text.mentions() if not mention.anchor.islower() for key in _keys(mention.anchor)}
-    marked = set(text.spans)
-    runs = (run[0].split() for run in _LONG_NAME.finditer(text.text) if run.span() not in marked) if keys else ()
+    gaps = pairwise([(0, 0), *sorted(text.spans), (len(text.text), 0)] if keys else [])
+    runs = (run[0].split() for (_, start), (end, _) in gaps for run in _LONG_NAME.finditer(text.text, start, end))
     return any(
         form in keys
         for words in runs
@@ -91,7 +92,8 @@ def full_names(mentions: Sequence[Mention]) -> dict[int, list[tuple[int, Relatio
                 nth = bisect_left(rows, start, key=lambda other: mentions[other].start)
                 for other in rows[max(nth - 2, 0) : nth + 1]:
                     full = mentions[other]
-                    if len(full.anchor) > end - start and (full.end <= start or full.start >= end):
+                    is_longer = relation is not Relation.TRIMMED or len(full.anchor) > end - start
+                    if is_longer and (full.end <= start or full.start >= end):
                         choices.append((full.start > start, abs(full.start - start), other, relation))
         if choices:
             found[row] = [(other, relation) for *_, other, relation in sorted(choices, key=lambda choice: choice[:3])]

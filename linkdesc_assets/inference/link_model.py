@@ -173,7 +173,7 @@ class LinkModel:
         """Return a unit vector for each of TOPICS: of each span, its window, and the other spans of its document."""
         if not (index := self.articles.index):
             return np.zeros((len(vectors), len(TOPICS), 0), np.float32)
-        axes, shift = torch.from_numpy(index.topic_axes[:-1]), torch.from_numpy(index.topic_axes[-1])
+        axes, shift = torch.tensor(index.topic_axes).split(vectors.shape[1])
         mean, deviation = self.calibration.context
         spans = torch.from_numpy(vectors) @ axes + shift
         numbers = torch.from_numpy(documents)

@@ -14,6 +14,7 @@ from linkdesc_assets.text.visible import Span
 from linkdesc_assets.text.words import is_caseless
 
 REACH = 40  # characters before a span, in which its shape is read
+CASE_REACH = 300  # characters around the spans, in which a capital shows that the writer uses them
 SHORTEST_WRAPPED = 40  # characters of a line that may have been wrapped in the middle of a name
 _SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?:…。\n\"“«(])\W*$")
 _AFTER_CAPITAL = regex.compile(r"(?r)\p{Lu}\w*\.?\s?$")
@@ -28,7 +29,7 @@ class Shape(NamedTuple):
     capitalized: bool
     has_capital: bool
     all_capitals: bool
-    caseless: bool  # by its script, or since its whole text has no capital
+    caseless: bool  # by its script, or since the text around it has no capital
     has_letter: bool
     has_digit: bool
     one_character: bool
@@ -47,7 +48,8 @@ def starts_sentence(text: str, offset: int) -> bool:
 
 def _shapes(marked: Marked) -> Iterator[Shape]:
     text = marked.text
-    no_capitals = text.islower()
+    starts, ends = zip(*marked.spans or [(0, 0)], strict=True)
+    no_capitals = text[max(min(starts) - CASE_REACH, 0) : max(ends) + CASE_REACH].islower()
     for start, end in marked.spans:
         word = text[start:end]
         capitalized, first = word[:1].isupper(), starts_sentence(text, start)

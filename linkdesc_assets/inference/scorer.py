@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-STEPS = 1500
+LEAST_STEPS, MOST_STEPS, EPOCHS = 300, 1500, 25
 BATCH_SIZE = 256
 LEARNING_RATE = 0.01
 WIDEST_RANGE = 6  # of a standardized feature
@@ -71,10 +71,11 @@ class Scorer(nn.Module):
         scorer.mean, scorer.scale = flat.mean(0), deviation.where(deviation > 1e-6, 1.0)
         weights = [scorer.linear, scorer.inner, scorer.outer]
         groups: list[dict] = [{"params": weights, "weight_decay": decay}, {"params": [scorer.bias, scorer.inner_bias]}]
-        optimizer = torch.optim.AdamW(groups, lr=rate, weight_decay=0)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, start_factor=1, end_factor=0.01, total_iters=STEPS)
+        optimizer = torch.optim.AdamW(groups, lr=rate, weight_decay=0, fused=True)
+        steps = min(max(EPOCHS * len(features) // BATCH_SIZE, LEAST_STEPS), MOST_STEPS)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, start_factor=1, end_factor=0.01, total_iters=steps)
         with torch.enable_grad():
-            for rows in np.random.default_rng(0).integers(len(features), size=(STEPS, BATCH_SIZE)):
+            for rows in np.random.default_rng(0).integers(len(features), size=(steps, BATCH_SIZE)):
                 optimizer.zero_grad()
                 prior = scorer.linear.square().sum() + HIDDEN_PRIOR * scorer.outer.square().sum()
                 (loss(scorer(features[rows]), rows) + PRIOR * prior / len(features)).backward()
