@@ -40,7 +40,7 @@ class Project:
         """Return the folder that a run has while it lasts."""
         return self.settings.data_dir / "runs" / run_id
 
-    def as_begun(self, run_id: str) -> "Project":
+    def as_begun(self, run_id: str) -> Project:
         """Return the project with the settings that a run began with, whatever has been edited since."""
         file, mirror = self.run_folder(run_id) / FROZEN, re.sub("://.*@", "://", self.settings.mirror)
         with lock(file):
@@ -54,7 +54,7 @@ class Project:
     @contextmanager
     def turn(
         self, instance: dg.DagsterInstance, run_id: str, log: Callable[[str], object], *, whole_run: bool = False
-    ) -> Iterator["Project"]:
+    ) -> Iterator[Project]:
         """Wait until no other run is changing the data folder, and yield the project as the run began."""
 
         def has_ended(other: str) -> bool:

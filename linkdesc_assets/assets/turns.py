@@ -59,7 +59,7 @@ def _read(owner: Path) -> tuple[str, bool]:
     """Return the run whose turn it was last, and whether one of its processes held the lock throughout."""
     try:
         run_id, whole_run = json.loads(owner.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return "", False
     return run_id, whole_run
 

@@ -35,5 +35,5 @@ def main() -> None:
         sys.exit(f"linkdesc: {error}")
     except UnicodeEncodeError as error:  # the system passes an argument's or a path's stray bytes as surrogates
         sys.exit(f"linkdesc: {error.object[:200]!r} is not valid {error.encoding.upper()}")
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         sys.exit(130)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -16,12 +16,11 @@ from linkdesc_assets.text.tables import FORMATS
 if TYPE_CHECKING:
     from linkdesc_assets.serving.tables import TableJob
 
-T = TypeVar("T")
 _CELL = r'(?:"((?:[^"]|"")*+)"|([^\t]+))'  # as a spreadsheet quotes it, or else plain
 _TWO_CELLS = re.compile(rf"{_CELL}\t{_CELL}\t*")
 
 
-def _parsed(texts: Sequence[str], source: str | None, parse: Callable[[str], T]) -> Bursts[T]:
+def _parsed[T](texts: Sequence[str], source: str | None, parse: Callable[[str], T]) -> Bursts[T]:
     """Return the arguments or the file's lines, parsed."""
     if tuple(texts) == ("-",) and not source:
         texts, source = (), "-"
@@ -60,7 +59,7 @@ def questions_of(source: str) -> Bursts[tuple[str, str]]:
 
 def table_of(
     texts: Sequence[str], source: str | None, column: str | None, output: Path | None, as_json: bool
-) -> "TableJob | None":
+) -> TableJob | None:
     """Return the job for an input that is a table, or None for any other."""
     if not (column or output or Path(source or "").suffix.lower() in FORMATS):
         return None

@@ -10,18 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.spans import MOST_CHARACTERS
 
-T = TypeVar("T")
-Bursts = Iterator[Iterator[T]]
+type Bursts[T] = Iterator[Iterator[T]]
 BLOCK_BYTES = 1 << 16
 PAUSE_SECONDS = 0.003  # of silence on a pipe, after which its writer is taken to be waiting
 
 
-def read_bursts(source: str, parse: Callable[[str], T], longest: int = MOST_CHARACTERS) -> Bursts[T]:
+def read_bursts[T](source: str, parse: Callable[[str], T], longest: int = MOST_CHARACTERS) -> Bursts[T]:
     """Return the file's lines, parsed. A fault in the first is raised at once, before any model is loaded."""
 
     def parsed() -> Iterator[Any]:

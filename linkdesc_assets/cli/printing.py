@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from linkdesc_assets.inference.results import Article, Description, Sense, Word
     from linkdesc_assets.qa.answerer import Answers
 
-T = TypeVar("T")
-R = TypeVar("R")
 PAIRS_AT_ONCE = 512
 NARROWEST_COLUMN, WIDEST_COLUMN = 16, 60  # of mentions
 KIND_COLUMN = len("organization")
@@ -24,7 +22,7 @@ ANSWER_INDENT = len("short  0.00  ")
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")  # in a table, users' text must not steer the terminal
 
 
-def answered(bursts: Iterable[T], answer: Callable[[T], Iterable[R]]) -> Iterator[R]:
+def answered[T, R](bursts: Iterable[T], answer: Callable[[T], Iterable[R]]) -> Iterator[R]:
     """Yield the results of each burst of input, and flush what was printed of them before waiting for the next."""
     for burst in bursts:
         yield from answer(burst)
@@ -40,20 +38,20 @@ def _plain(text: str) -> str:
     return text.translate(_CONTROL)
 
 
-def _listed(words: Iterable["Word"]) -> str:
+def _listed(words: Iterable[Word]) -> str:
     return ", ".join(word["word"] for word in words)
 
 
-def _named(article: "Article | None") -> str:
+def _named(article: Article | None) -> str:
     return f"  → {_titled(article)}" if article else ""
 
 
-def _titled(article: "Article") -> str:
+def _titled(article: Article) -> str:
     ids = ", ".join(filter(None, [article["qid"], article.get("id")]))
     return f"{article['title']} ({ids})" if ids else article["title"]
 
 
-def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
+def print_descriptions(results: Iterable[Description], as_json: bool) -> None:
     """Print a line for each mention, or one of JSON for each text."""
     for result in progress(results, desc="describing", unit=" texts", disable=sys.stdout.isatty()):
         if as_json:
@@ -70,7 +68,7 @@ def print_descriptions(results: Iterable["Description"], as_json: bool) -> None:
                 print(_plain(f"{'':{width}}  {candidate['score']:.2f}  {_titled(candidate)}"))
 
 
-def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) -> None:
+def print_answers(results: Iterable[Answers], as_json: bool, several: bool) -> None:
     """Print each question's answers. With `several`, the question heads them and a blank line follows."""
     for result in progress(results, desc="answering", unit=" questions", disable=sys.stdout.isatty()):
         if as_json:
@@ -89,7 +87,7 @@ def print_answers(results: Iterable["Answers"], as_json: bool, several: bool) ->
 
 
 def print_comparisons(
-    bursts: Iterable[Iterable[list[Mention]]], describer: "Describer", language: str, as_json: bool
+    bursts: Iterable[Iterable[list[Mention]]], describer: Describer, language: str, as_json: bool
 ) -> None:
     """Compare each pair of mentions, and print the verdict. In JSON, a blank line gets one of nulls."""
 
@@ -108,7 +106,7 @@ def print_comparisons(
             print(_plain(f"{verdict:9}  {result['similarity']:5.2f}  {pair[0].anchor} / {pair[1].anchor}"))
 
 
-def print_senses(lines: Sequence[Mention | None], results: Sequence["Sense"], as_json: bool) -> None:
+def print_senses(lines: Sequence[Mention | None], results: Sequence[Sense], as_json: bool) -> None:
     """Print the texts under their senses. In JSON, each of the input's lines gets one, in order."""
     if as_json:
         remaining = iter(results)

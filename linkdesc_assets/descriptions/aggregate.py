@@ -161,7 +161,7 @@ def _whole_concepts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
 def answers_of(features: Path, size: int, temperature: float, *, last_mask: bool = False) -> Iterator[Answer]:
     """Yield the rows of `answer_batches` one by one."""
     for mentions, *columns in answer_batches(features, size, temperature, last_mask=last_mask):
-        yield from map(Answer, mentions.to_pylist(), *columns)
+        yield from map(Answer, mentions.to_pylist(), *columns, strict=True)
 
 
 def write_rows(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int:

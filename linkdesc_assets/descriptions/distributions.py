@@ -35,7 +35,7 @@ class Distributions:
         deviations = padded("std", np.float32) / mass if "std" in table.column_names else None
         return cls(padded("indices", np.int32), mean / mass, deviations)
 
-    def then(self, other: "Distributions") -> "Distributions":
+    def then(self, other: Distributions) -> Distributions:
         """Return these rows, and then the other's. Deviations that either lacks are 0."""
         width = max(self.indices.shape[1], other.indices.shape[1])
         parts = [

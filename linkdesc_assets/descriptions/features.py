@@ -111,6 +111,6 @@ def _write_keys(mentions: Path, prompts: list[str], out: Path) -> None:
     schema = MENTIONS.append(pa.field("keys", pa.list_(pa.string())))
     with pq.ParquetWriter(out, schema) as writer:
         for batch in pq.ParquetFile(mentions).iter_batches():
-            spans = map(Mention, *batch.select(Mention._fields).to_pydict().values())
+            spans = map(Mention, *batch.select(Mention._fields).to_pydict().values(), strict=True)
             keys = [[answer_key(prompt, mention) for prompt in prompts] for mention in spans]
             writer.write_table(pa.table([*batch.columns, keys], schema=schema))

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 Subsets = Mapping[str, Subset]
 
 
-def score_model(describer: "Describer", benchmark: str, subsets: Subsets, system: str = "model") -> list[Figure]:
+def score_model(describer: Describer, benchmark: str, subsets: Subsets, system: str = "model") -> list[Figure]:
     """Return the figures of the calls that users make: `describe`, `compare` and `senses`."""
     return _figures(benchmark, subsets, system, lambda subset: subset.score(describer))
 
 
-def score_anchors(describer: "Describer", benchmark: str, subsets: Subsets) -> list[Figure]:
+def score_anchors(describer: Describer, benchmark: str, subsets: Subsets) -> list[Figure]:
     """Return the figures of the table of anchors that the model's index holds."""
     return _figures(benchmark, subsets, COMMONEST, lambda subset: subset.score_anchors(describer.link_model.articles))
 
@@ -34,7 +34,7 @@ def score_vectors(embed: Embed, benchmark: str, subsets: Subsets, system: str) -
     return _figures(benchmark, subsets, system, lambda subset: subset.score_vectors(embed))
 
 
-def score_teacher(teacher: "PromptedTeacher", benchmark: str, subsets: Subsets) -> list[Figure]:
+def score_teacher(teacher: PromptedTeacher, benchmark: str, subsets: Subsets) -> list[Figure]:
     """Return the figures of the prompted teacher, by its vectors or by its words."""
     by_vectors = score_vectors(lambda mentions: [teacher.vectors(mentions)], benchmark, subsets, TEACHER)
     return by_vectors + _figures(benchmark, subsets, TEACHER, lambda subset: subset.score_words(teacher.top_words))

@@ -73,11 +73,11 @@ class Origins:
     pages: np.ndarray
 
     @classmethod
-    def of(cls, origins: Sequence[tuple[str, str]]) -> "Origins":
+    def of(cls, origins: Sequence[tuple[str, str]]) -> Origins:
         """Return the origins of spans that are given as (language, page)."""
         return cls(np.array([language for language, _ in origins]), np.array([":".join(origin) for origin in origins]))
 
-    def take(self, rows: np.ndarray) -> "Origins":
+    def take(self, rows: np.ndarray) -> Origins:
         """Return the origins of some of the spans."""
         return Origins(self.languages[rows], self.pages[rows])
 

@@ -40,7 +40,7 @@ def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Article
     anchors: list[dict[str, Any]] = []
     typical = int(np.median(articles.links)), articles.descriptions.indices.shape[1]
     for batch in chunked(progress(concepts, desc="adding", unit=" concepts"), CONCEPTS_AT_ONCE):
-        texts = list(map(_texts, batch, _kinds(model, batch)))
+        texts = list(map(_texts, batch, _kinds(model, batch), strict=True))
         states = pool(model.student, [text.visible() for own in texts for text in own], contexts=False).states
         bounds = pairwise(accumulate(map(len, texts), initial=0))
         for concept, own, (first, last) in zip(batch, texts, bounds, strict=True):

@@ -19,7 +19,9 @@ LINKS_PER_TITLE_GRADE = 3  # what each grade is worth when senses are ranked
 
 def keyed(anchors: pa.Table) -> pa.Table:
     """Return a row of ALIASES for each key of each row of anchor, language, item, count and title."""
-    keys = np.array(list(map(stored_keys, anchors["anchor"].to_pylist(), anchors["language"].to_pylist())), np.uint64)
+    keys = np.array(
+        list(map(stored_keys, anchors["anchor"].to_pylist(), anchors["language"].to_pylist(), strict=True)), np.uint64
+    )
     repeated = anchors.select(ALIASES.names[1:]).take(np.repeat(np.arange(len(anchors)), keys.shape[-1]))
     return repeated.add_column(0, "key", pa.array(keys.ravel())).cast(ALIASES)
 

@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, 
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.spans import Marked, Mention, checked, to_marked, to_mention
-
-T = TypeVar("T")
 
 
 def _plain(value: Any) -> Any:
@@ -112,7 +110,7 @@ def _items(values: Any, expected: str) -> Iterator[Any]:
         raise _unexpected(expected, values) from None
 
 
-def _each(check: Callable[[Any], T], rows: Iterable[Any], name: str = "row") -> Iterator[T]:
+def _each[T](check: Callable[[Any], T], rows: Iterable[Any], name: str = "row") -> Iterator[T]:
     """Yield each row as `check` returns it. An error gains the number of its row."""
     for index, row in enumerate(rows):
         try:
@@ -196,7 +194,9 @@ def _texts(values: Any, kind: str) -> tuple[list[str], bool]:
     return list(_each(lambda row: text_of(row, f"a {kind}"), _items(values, f"a {kind} or a list of them"))), True
 
 
-def _paired(first: tuple[list[T], bool], second: tuple[list[T], bool], mismatch: str) -> tuple[list[tuple[T, T]], bool]:
+def _paired[T](
+    first: tuple[list[T], bool], second: tuple[list[T], bool], mismatch: str
+) -> tuple[list[tuple[T, T]], bool]:
     """Return the pairs, and whether there are several. A single value is paired with each of a list's."""
     (firsts, several_firsts), (seconds, several_seconds) = first, second
     if several_firsts and several_seconds and len(firsts) != len(seconds):

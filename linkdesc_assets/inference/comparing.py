@@ -9,8 +9,8 @@ from rapidfuzz import fuzz, process
 from linkdesc_assets.inference.keys import spelling
 
 NOT_A_NAME, UNLINKED = -1, 0
-ALIKE_SPELLING = 50  # out of 100
-TRANSLATED = 0.7  # a similarity that two names reach only when one translates the other
+ALIKE_SPELLING = 65  # out of 100
+TRANSLATED = 0.85  # a similarity that two names reach only when one translates the other
 MARGIN = 0.01
 LEAST_SURE = 0.7  # the score from which a name's article counts in comparing
 
@@ -39,7 +39,7 @@ class Meanings(NamedTuple):
     threshold: float = 0  # of similarity, for the same meaning
 
     @classmethod
-    def of(cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND) -> "Meanings":
+    def of(cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND) -> Meanings:
         """Return the meanings of spans with these unit vectors and anchors, of which none is taken for a name."""
         return cls(vectors, np.array(list(map(spelling, anchors)), object), blend, np.full(len(vectors), NOT_A_NAME))
 

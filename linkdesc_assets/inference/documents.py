@@ -62,7 +62,10 @@ def find_mentions(
     possible = pooled.texts[len(texts) :]
     encoded = model.with_candidates(pooled._replace(texts=possible), [language] * len(texts), numbers)
     thresholds = [model.calibration.find_threshold, *[LEAST_TERM_SCORE] * bool(tagger)]
-    rows = choose(possible, np.where(is_name, 1, term_scores(model, possible, encoded)), thresholds)
+    scores = term_scores(model, possible, encoded)
+    names = _names(model, encoded, np.flatnonzero(is_name).tolist())
+    scores[list(names)] = [name.is_linked or name.kind != "time" for name in names.values()]  # Montag is no name
+    rows = choose(possible, scores, thresholds)
     is_kept = np.isin(np.arange(len(is_name)), rows)
     bounds = pairwise(accumulate((len(text.spans) for text in possible), initial=0))
     found = [
@@ -130,5 +133,5 @@ def _names(model: LinkModel, encoded: EncodedSpans, rows: list[int]) -> dict[int
         kinds = model.wording.kinds(model.descriptions(part, links))
         is_linked = links.named & model.articles.are_names(links.items)
         is_added = is_linked & (links.items >= FIRST_LOCAL_ITEM)
-        names += map(Name, kinds, links.probabilities.tolist(), is_linked.tolist(), is_added.tolist())
+        names += map(Name, kinds, links.probabilities.tolist(), is_linked.tolist(), is_added.tolist(), strict=True)
     return dict(zip(rows, names, strict=True))

@@ -112,16 +112,17 @@ def _reconciled(words: Marked, runs: list[range], logits: np.ndarray, known: lis
         touched = {tagged[word] for word in run if word in tagged}
         longer = [other for other in touched if other.start < run.start or other.stop > run.stop]
         anchor = text[slice(*span)]
-        if is_caseless(anchor):  # here the tagger is weak at boundaries, and a particle may be joined to the name
-            outside = "".join(
-                text[spans[other.start][0] : span[0]] + text[span[1] : spans[other[-1]][1]] for other in longer
-            )
-            stands = " " in outside and min(logits[other].min() for other in longer) > SURE
+        before = (text[spans[other.start][0] : span[0]] for other in longer)
+        outside = "".join([*before, *(text[span[1] : spans[other[-1]][1]] for other in longer)])
+        stands = " " in outside and min(logits[other].min() for other in longer) > SURE
+        edges = logits[[word for word in run if text[spans[word][0]].isalnum()]][[0, -1]]
+        # With no capitals the tagger is weak at boundaries, and in some scripts a particle is joined to the name.
+        if is_caseless(anchor):
             is_accepted = any(map(str.isalpha, anchor)) and not stands and (len(anchor) > 1 or bool(touched))
+        elif anchor.islower():
+            is_accepted = edges.min() > 0 and not stands and outside == outside.lower()
         else:
-            edges = [word for word in run if text[spans[word][0]].isalnum()]
-            bonus = KNOWN_BONUS * (anchor != anchor.lower())
-            is_accepted = not longer and min(logits[edges[0]], logits[edges[-1]]) + bonus > 0
+            is_accepted = edges.min() + KNOWN_BONUS > 0 and not longer
         if is_accepted and taken.isdisjoint(run):
             names[span] = run
             taken.update(run)

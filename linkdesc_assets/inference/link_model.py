@@ -35,6 +35,7 @@ from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.text.spans import Mention
+from linkdesc_assets.text.words import is_caseless
 
 SPANS_AT_ONCE = 512
 SENSE_QUERIES_AT_ONCE = 64  # whose scores for all senses stay in the CPU's cache
@@ -58,12 +59,12 @@ class EncodedSpans(NamedTuple):
     candidates: np.ndarray  # items, or -1
     evidence: np.ndarray  # the features of each candidate
 
-    def take(self, rows: np.ndarray | slice) -> "EncodedSpans":
+    def take(self, rows: np.ndarray | slice) -> EncodedSpans:
         """Return the spans in these rows."""
         return EncodedSpans(*(part[rows] for part in self))
 
     @classmethod
-    def join(cls, parts: Iterable["EncodedSpans"]) -> "EncodedSpans":
+    def join(cls, parts: Iterable[EncodedSpans]) -> EncodedSpans:
         """Return the spans of all the parts, end to end."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -254,7 +255,8 @@ class LinkModel:
         """Return the mentions in the form in which they are compared."""
         vectors = self.in_context(encoded, self.blend.compare_context)
         links = self.links(encoded, LEAST_SURE)
-        is_name = (encoded.name_logits > 0) & (~links.named | self.articles.are_names(links.items))
+        is_spelled = [not is_caseless(mention.anchor) for mention in mentions]  # else its Latin form says little
+        is_name = (encoded.name_logits > 0) & np.where(links.named, self.articles.are_names(links.items), is_spelled)
         names = np.where(is_name, np.where(links.named, links.items, UNLINKED), NOT_A_NAME)
         meanings = Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend)
         return meanings._replace(names=names, threshold=self.calibration.same_threshold)

@@ -53,7 +53,9 @@ def find_candidates(articles: Articles, queries: Queries) -> Candidates:
     mentions = queries.mentions
     anchors = [unicodedata.normalize("NFC", mention.anchor[:MOST_SPELLED]) for mention in mentions]
     following = (text[end : end + NEARBY] for text, _, end in mentions)
-    senses = articles.senses(np.array(list(map(lookup_keys, anchors, queries.languages, following)), np.uint64))
+    senses = articles.senses(
+        np.array(list(map(lookup_keys, anchors, queries.languages, following, strict=True)), np.uint64)
+    )
     is_withheld = (senses.items == queries.withheld[:, None, None]) & (senses.items > OTHER)
     senses.items[is_withheld], senses.counts[is_withheld] = -1, 0
     neighbour_cosines, neighbours = _nearest(articles, queries.vectors)

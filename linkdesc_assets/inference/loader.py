@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import torch
@@ -13,7 +13,6 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference.hub import folder_of
 from linkdesc_assets.store.artifacts import find, load_whole
 
-T = TypeVar("T")
 MODELS_KEPT = 4  # of one kind, that a worker holds between its tasks
 
 
@@ -26,7 +25,7 @@ class Source(NamedTuple):
     precision: str
 
 
-class Loader(Generic[T]):
+class Loader[T]:
     """Loads one kind of model, which is known by a file that its folder holds."""
 
     def __init__(self, kind: str, holding: str, read: Callable[[Path, str | None, str], T]) -> None:

@@ -20,6 +20,8 @@ _SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?:…。\n\"“«(])\W*$")
 _AFTER_CAPITAL = regex.compile(r"(?r)\p{Lu}\w*\.?\s?$")
 _BEFORE_CAPITAL = regex.compile(r"\.?\s?\p{Lu}")
 _ABBREVIATED = regex.compile(r"(?r)(?:\.\p{L}|\s(?:Inc|Corp|Co|Cos|Ltd|Jr|Sr|Bros))\.$")
+_KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
+_KATAKANA_BEFORE = regex.compile(r"(?r)[\p{Katakana}ー]*$")
 _ARTICLE = regex.compile(r"(?r)\b[AaEe]l-$")
 
 
@@ -124,9 +126,15 @@ def _without_trimmings(words: Marked, run: range) -> range:
 
 
 def completed(text: str, spans: Iterable[Span]) -> list[Span]:
-    """Return the names in order, each with its article, as in al-Sadr, and the stop of an abbreviation, as in U.S."""
+    """Return the names in order, each whole: with the article of al-Sadr, the stop of U.S., and all its katakana."""
     names: list[Span] = []
     for start, end in sorted(spans):
+        if names and start < names[-1][1]:  # the last one's word went on
+            start, end = names[-1][0], max(end, names.pop()[1])
+        elif _KATAKANA.match(text, start):
+            start -= len(_KATAKANA_BEFORE.search(text[max(start - REACH, names[-1][1] if names else 0) : start])[0])
+        if word := _KATAKANA.match(text, end - 1, end + REACH):
+            end = word.end()
         if article := _ARTICLE.search(text[max(start - REACH, names[-1][1] if names else 0) : start]):
             start -= len(article[0])
             if names and text[names[-1][1] : start] == " ":

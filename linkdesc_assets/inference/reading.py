@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from linkdesc_assets.runtime.chunking import chunked
 from linkdesc_assets.text.spans import Marked
 from linkdesc_assets.text.visible import Span
 
-Text = TypeVar("Text", bound=Marked | str)
 Finder = Callable[[str, Span, Callable[[Sequence[Span]], np.ndarray]], Found]
 CHARACTERS_AT_ONCE = 60_000
 TOKENS_AT_ONCE = 16_384  # whose states are in memory together
@@ -36,7 +35,7 @@ def plain_text(text: Marked | str) -> str:
     return text if isinstance(text, str) else text.text
 
 
-def chunks(texts: Iterable[Text]) -> Iterator[list[Text]]:
+def chunks[Text: Marked | str](texts: Iterable[Text]) -> Iterator[list[Text]]:
     """Return the texts in lists that fill a batch."""
     return chunked(texts, CHARACTERS_AT_ONCE, lambda text: len(plain_text(text)) + TEXT_OVERHEAD)
 

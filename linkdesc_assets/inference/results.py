@@ -1,8 +1,6 @@
 """What the Describer returns, and the commands print as JSON."""
 
-from typing import NotRequired
-
-from typing_extensions import TypedDict  # pydantic needs this one for the service's schema
+from typing import NotRequired, TypedDict
 
 
 class Word(TypedDict):

@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +13,6 @@ import torch
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.runtime.cores import cores
 
-T = TypeVar("T")
 _DEFAULT_DEVICE = "LINKDESC_STEP_DEVICE"  # an environment variable, so that spawned processes inherit it
 _INT8_OPERATORS = "onednn::qlinear_prepack", "onednn::qlinear_pointwise"
 # The instructions that each cap of torch's or oneDNN's leaves in use. Any other value leaves all that matter here.
@@ -112,7 +110,7 @@ def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
-def split(items: Sequence[T], pieces: int) -> list[Sequence[T]]:
+def split[T](items: Sequence[T], pieces: int) -> list[Sequence[T]]:
     """Return at most `pieces` runs of the items, about as long as each other, and none empty."""
     pieces = min(pieces, len(items))
     return [items[len(items) * piece // pieces : len(items) * (piece + 1) // pieces] for piece in range(pieces)]
@@ -124,7 +122,7 @@ class OomBatchSplitter:
     def __init__(self) -> None:
         self.pieces = 1
 
-    def fit(self, work: Callable[[int], T], items: int) -> T:
+    def fit[T](self, work: Callable[[int], T], items: int) -> T:
         """Return `work(pieces)`, in as many pieces as memory requires. `items` is the most that there can be."""
         while True:
             try:

@@ -13,6 +13,7 @@ from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.model.pretrained_files import ModelFiles, check_token_count, has_tokenizer, unfit, weight_files
 from linkdesc_assets.store.hashing import digest_of
 
+LONGEST_TIMEOUT = 86_400  # seconds. The hub's client overflows on a setting that stands for "never"
 _FILES = ["config.json", "model*.safetensors*", "tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt"]
 _UNREAD = re.compile(r"(^|\.)(pooler|decoder\.(layers|embed_positions|layernorm_embedding))\.")  # parts of a body
 
@@ -49,7 +50,7 @@ def local_folder(name: str) -> Path | None:
     try:
         # Where the hub's list of files is cached too, this fails unless the tokenizer's have all arrived.
         folder = Path(hub.snapshot_download(name, allow_patterns="tokenizer*.json", local_files_only=True))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return folder if _has_weights(folder) and has_tokenizer(folder) else None
 
@@ -65,7 +66,9 @@ def download(name: str, **options: Any) -> Path:
 def _hub() -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub
+    from huggingface_hub import constants
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
     return huggingface_hub
 
 

@@ -138,9 +138,9 @@ class ModelFiles:
 def _read_json(file: Path) -> dict[str, Any]:
     try:
         return {**json.loads(file.read_bytes())}
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise unfit(file.parent, f"has no {file.name}") from None
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise unfit(file.parent, f"has a damaged {file.name}") from None
 
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, overload
-
-from typing_extensions import TypedDict  # pydantic needs this one for the service's schema
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, TypedDict, overload
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.inference import arguments
@@ -89,7 +87,7 @@ _LOADER = Loader("answerer", FILE, _Model.load)
 class Answerer:
     """Finds the paragraph of a page that answers a question, and the words in it that do."""
 
-    def __init__(self, model: _Model, source: Source, describer: "Describer | None", articles: Path | None) -> None:
+    def __init__(self, model: _Model, source: Source, describer: Describer | None, articles: Path | None) -> None:
         self._model = model
         self._source = source
         self.thresholds = model.thresholds
@@ -101,7 +99,7 @@ class Answerer:
         cls,
         path: Folder,
         *,
-        describer: "Describer | None" = None,
+        describer: Describer | None = None,
         articles: Folder | None = None,
         device: str | None = None,
         precision: str = "auto",
@@ -178,7 +176,7 @@ class Answerer:
             yield from chunk
 
 
-def _describe(describer: "Describer", answers: list[tuple[Answer, Answer]]) -> None:
+def _describe(describer: Describer, answers: list[tuple[Answer, Answer]]) -> None:
     """Add the words and the article to the short answer of each (long, short) pair."""
     spans = [[(short["start"] - long["start"], short["end"] - long["start"])] for long, short in answers]
     descriptions = describer.describe([long["text"] for long, _ in answers], spans)

@@ -30,7 +30,7 @@ class Grid(NamedTuple):
     closes: Tensor  # whether one ends there
 
     @classmethod
-    def of(cls, passages: Sequence[Passage], device: torch.device) -> "Grid":
+    def of(cls, passages: Sequence[Passage], device: torch.device) -> Grid:
         """Return the grid of these passages, on the device."""
         sizes = np.array([1 + len(passage.words) for passage in passages])
         words = np.full((len(passages), sizes.max() + 1), -1)
@@ -40,7 +40,7 @@ class Grid(NamedTuple):
         opens, closes = ((words != np.roll(words, shift, 1)) & (words >= 0) for shift in (1, -1))
         return cls(*(send(np.ascontiguousarray(part), device) for part in (rows, opens[:, :-1], closes[:, :-1])))
 
-    def take(self, passages: Tensor) -> "Grid":
+    def take(self, passages: Tensor) -> Grid:
         """Return the grid of the passages with these indices."""
         return Grid(*(part[passages] for part in self))
 

@@ -44,11 +44,11 @@ class Marks(NamedTuple):
     right: np.ndarray
     scores: np.ndarray
 
-    def above(self, threshold: float) -> "Marks":
+    def above(self, threshold: float) -> Marks:
         """Return the marks as if only answers that reach the threshold were given."""
         return self.only(self.scores >= threshold)
 
-    def only(self, kept: np.ndarray) -> "Marks":
+    def only(self, kept: np.ndarray) -> Marks:
         """Return the marks as if only the `kept` answers were given."""
         return self._replace(given=self.given & kept, right=self.right & kept)
 
@@ -70,7 +70,7 @@ class Marks(NamedTuple):
         return float(-scores[best : best + 2].mean() if best + 1 < len(scores) else min(-scores[best], 0))
 
     @property
-    def best(self) -> "Marks":
+    def best(self) -> Marks:
         """Return the marks at the best threshold, which is where the official scorer reports its F1."""
         return self.above(self.best_threshold())
 

@@ -42,7 +42,7 @@ class Plan(NamedTuple):
         return len(self.items)
 
     @classmethod
-    def of(cls, items: Sequence[TrainingPassage]) -> "Plan":
+    def of(cls, items: Sequence[TrainingPassage]) -> Plan:
         """Return the plan of a batch of these passages."""
         requests = [
             Request(item.passage.ids.tolist(), [range(position, position + 1) for position in indices_of(item.passage)])

@@ -1,14 +1,11 @@
 """Taking a stream a chunk at a time: enough to fill batches, and little enough to keep memory flat."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from linkdesc_assets.errors import LinkdescError
 
-T = TypeVar("T")
 
-
-def chunked(items: Iterable[T], size: int, weight: Callable[[T], int] = lambda item: 1) -> Iterator[list[T]]:
+def chunked[T](items: Iterable[T], size: int, weight: Callable[[T], int] = lambda item: 1) -> Iterator[list[T]]:
     """Yield lists that each end when their weight reaches `size`. The items before a fault in the stream still come."""
     chunk: list[T] = []
     total = 0

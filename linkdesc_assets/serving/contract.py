@@ -1,10 +1,9 @@
 """The service's requests and replies, and its limits. Each request holds the arguments of a Python method."""
 
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
-T = TypeVar("T")
 MOST_BYTES = 4_000_000  # of a request's body
 MOST_TEXTS = 5000  # or pairs or questions, in a request
 MOST_SPANS = 50_000
@@ -61,7 +60,7 @@ class Ask(Request):
     article: Annotated[str, Field(max_length=1000)] | None = None
 
 
-class Results(BaseModel, Generic[T]):
+class Results[T](BaseModel):
     """There is a result for each text, pair or question, in their order."""
 
     results: list[T]

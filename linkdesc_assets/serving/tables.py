@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -18,7 +18,6 @@ from linkdesc_assets.text.tables import Row, format_of, read_table
 if TYPE_CHECKING:
     from linkdesc_assets.inference.describer import Describer
 
-T = TypeVar("T")
 _SPAN = {"mention": pa.string(), "mention_start": pa.int64(), "mention_end": pa.int64()}
 _WORDS = {"mention_words": pa.list_(pa.string()), "mention_weights": pa.list_(pa.float64())}
 _ARTICLE = {"title": pa.string(), "qid": pa.string(), "id": pa.string(), "score": pa.float64()}
@@ -52,7 +51,7 @@ class TableJob:
             )
         self.bad_rows = 0
 
-    def describe(self, describer: "Describer", marks: bool, **options: Any) -> None:
+    def describe(self, describer: Describer, marks: bool, **options: Any) -> None:
         """Write a row for each mention, and one for each text with none. A text is not repeated for each mention."""
         pending = deque[tuple[Row, Marked]]()  # rows whose texts the model has taken
 
@@ -75,7 +74,7 @@ class TableJob:
         descriptions = describer.describe_stream(texts(), marks=False, **options)
         self._write(results(), DESCRIBED | (CANDIDATES if options.get("candidates") else {}), [self.column])
 
-    def senses(self, describer: "Describer", **options: Any) -> None:
+    def senses(self, describer: Describer, **options: Any) -> None:
         """Write each row with the sense of its marked span. Grouping needs all texts, so it reads them first."""
         mentions: dict[int, Mention | None] = {row.number: mention for row, mention in self._parsed(to_mention)}
         senses = iter(describer.senses(list(filter(None, mentions.values())), **options))
@@ -90,7 +89,7 @@ class TableJob:
 
         self._write(results(), SENSES, [])
 
-    def _parsed(self, parse: Callable[[str], T]) -> Iterator[tuple[Row, T | None]]:
+    def _parsed[T](self, parse: Callable[[str], T]) -> Iterator[tuple[Row, T | None]]:
         """Yield each good row with its parsed text, or None if that is empty, and report the others."""
         bar = progress(self.table.rows, desc=self.table.path.name, unit=" rows", total=self.length)
         for row in bar:

@@ -79,7 +79,7 @@ def read_scores(recipe: Recipe) -> Any:
     return json.loads((recipe.build().path / SCORES).read_bytes())
 
 
-def read_benchmarks(settings: Settings) -> dict[str, "Subsets"]:
+def read_benchmarks(settings: Settings) -> dict[str, Subsets]:
     """Return the subsets of each benchmark that the settings name."""
     from linkdesc_assets.evaluation.benchmark_files import read_benchmark
 
@@ -106,7 +106,7 @@ def _data(settings: Settings) -> dict[str, Any]:
 
 
 def _benchmark_baselines(
-    settings: Settings, benchmarks: dict[str, "Subsets"], backbones: list[str], teacher: "PromptedTeacher"
+    settings: Settings, benchmarks: dict[str, Subsets], backbones: list[str], teacher: PromptedTeacher
 ) -> list[Figure]:
     """Return the baselines' figures on the benchmarks. They are kept, since a new dump or model changes none."""
     from linkdesc_assets.evaluation.report import score_benchmark_baselines
@@ -123,7 +123,7 @@ def _benchmark_baselines(
     return read_scores(Recipe(path_of(settings, "benchmark_baselines"), inputs, write))
 
 
-def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> dict[str, "LinkTest"]:
+def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> dict[str, LinkTest]:
     from linkdesc_assets.descriptions.distributions import Targets
 
     shared: dict[Path, LinkTest] = {}
@@ -142,7 +142,7 @@ def _link_tests(settings: Settings, experiments: list[str], scratch: Path) -> di
     return tests
 
 
-def _pair_test(settings: Settings, pairs: dict[str, Artifact]) -> "PairTest | None":
+def _pair_test(settings: Settings, pairs: dict[str, Artifact]) -> PairTest | None:
     from linkdesc_assets.descriptions.pairs.nouns import Nouns
     from linkdesc_assets.evaluation.other_targets import PairTest
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.store.files import flush, stamp
@@ -24,7 +24,6 @@ from linkdesc_assets.store.manifest import (
     with_hashes,
 )
 
-T = TypeVar("T")
 Copy = Callable[[Path, Path], object]
 LOAD_ATTEMPTS = 4
 
@@ -59,7 +58,7 @@ class Artifact:
                 (out / name).parent.mkdir(parents=True, exist_ok=True)
                 copy(self.path / name, out / name)
 
-    def put_copy(self, path: Path, copy: Copy = shutil.copyfile) -> "Artifact":
+    def put_copy(self, path: Path, copy: Copy = shutil.copyfile) -> Artifact:
         """Put a copy in today's format at `path`, whose lock the caller holds, and return it."""
         manifest = replace(with_hashes(self.path, self.manifest), name=path.name)
         with staging(path) as folder:
@@ -78,7 +77,7 @@ def find(path: Path, *, even_damaged: bool = False) -> Artifact | None:
     return artifact if artifact and (even_damaged or not artifact.damaged()) else None
 
 
-def load_whole(path: str | os.PathLike[str], kind: str, holding: str, load: Callable[[Path], T]) -> T:
+def load_whole[T](path: str | os.PathLike[str], kind: str, holding: str, load: Callable[[Path], T]) -> T:
     """Return `load(folder)` for an artifact that a user names, whose kind is known by a file that it holds.
 
     Every file is checked first. If the folder changes meanwhile, as it does in a publication, all is done again.

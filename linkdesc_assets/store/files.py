@@ -12,7 +12,7 @@ def stamp(file: Path) -> Stamp | None:
     """Return what changes whenever the file is written or replaced, or None if there is no such file."""
     try:
         facts = file.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 

@@ -46,7 +46,7 @@ def read_receipt(path: Path) -> Receipt | None:
     try:
         digest, stamps = json.loads(_receipt_file(path).read_bytes())
         return Receipt(digest, {name: tuple(found) for name, found in stamps.items()})
-    except (OSError, ValueError, TypeError, AttributeError):
+    except OSError, ValueError, TypeError, AttributeError:
         return None
 
 

@@ -41,7 +41,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         if fields["format"] > FORMAT:
             raise LinkdescError(f"{folder} has format {fields['format']}, from a newer linkdesc: upgrade to open it")
         manifest = Manifest(**fields)
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError:
         return None
     inside = all(not Path(name).is_absolute() and ".." not in Path(name).parts for name in manifest.files)
     return manifest if inside and manifest.hashes.keys() <= {*manifest.files, CARD} else None

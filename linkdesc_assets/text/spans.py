@@ -41,7 +41,7 @@ class Marked(NamedTuple):
         """Return a mention for each span."""
         return [Mention(self.text, start, end) for start, end in self.spans]
 
-    def visible(self) -> "Marked":
+    def visible(self) -> Marked:
         """Return the text as a model reads it, with the same spans in that."""
         shown = visible(self.text)
         return Marked(shown.text, shown.from_original(self.spans))

@@ -42,7 +42,7 @@ class Visible(NamedTuple):
             return span
         return int(self.offsets[span[0]]), int(self.offsets[span[1] - 1]) + 1
 
-    def without(self, spans: list[Span]) -> "Visible":
+    def without(self, spans: list[Span]) -> Visible:
         """Return this text less some spans, which are in order."""
         if not spans:
             return self

@@ -44,7 +44,7 @@ class Batches:
 
     candidate_groups: Sequence[range] = ()
 
-    def __init__(self, pool: Pool, targets: Targets, settings: "TrainingSettings") -> None:
+    def __init__(self, pool: Pool, targets: Targets, settings: TrainingSettings) -> None:
         self.settings = settings
         self.concepts = targets
         self.concept_count = len(targets.items)

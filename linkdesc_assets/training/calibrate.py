@@ -11,11 +11,13 @@ from torch.nn import functional
 
 from linkdesc_assets.corpus.examples import NO_ITEM, Row, items_of, languages_of, mentions_of
 from linkdesc_assets.errors import LinkdescError
+from linkdesc_assets.inference.aliases import OTHER
 from linkdesc_assets.inference.articles import Articles
 from linkdesc_assets.inference.calibration import Calibration
 from linkdesc_assets.inference.comparing import NOT_A_NAME, Meanings
-from linkdesc_assets.inference.features import FEATURES
+from linkdesc_assets.inference.features import FEATURES, TOPICS
 from linkdesc_assets.inference.finding import OWN_FEATURES, finder_features, known_aliases
+from linkdesc_assets.inference.keys import plain_key
 from linkdesc_assets.inference.link_model import EncodedSpans, LinkModel
 from linkdesc_assets.inference.linking import CANDIDATES, link_logits
 from linkdesc_assets.inference.names import name_features
@@ -26,13 +28,15 @@ from linkdesc_assets.model.student import Student
 from linkdesc_assets.runtime.progress import progress
 from linkdesc_assets.text.spans import Marked
 from linkdesc_assets.text.visible import Span
+from linkdesc_assets.text.words import plain
 from linkdesc_assets.training.metrics import best_threshold
 from linkdesc_assets.training.name_labels import Labeller, Labels
 from linkdesc_assets.training.tagging import fit_binary, fit_tagger
 
 PRECISION = 0.92  # of the articles named for links that have an item
-SWAPPED_SHARE = 0.01
+SWAPPED_SHARE = 0.03
 WITHHELD_SHARE = 0.4  # of the links to an article that no training page links. It falls as the article's links grow
+AMBIGUOUS_SHARE = 0.1  # the same, at least, of links whose anchor has other senses
 TAGGED_ROWS = 3500  # at most, whose words and terms are learned from too
 LOWERED_EVERY = 12  # of those, one in so many is also read in small letters, as posts often are
 DOCUMENT_ROWS = (1, 1, 1, 2, 4, 8, 16)  # a page's rows are read as documents of these sizes
@@ -161,10 +165,19 @@ def _fit_linker(model: LinkModel, rows: Sequence[Row], links: Pooled, documents:
         documents = documents + np.repeat(documents, [len(row.spans) for row in rows])[hosts].tolist()
         items = np.append(items, [0] * len(swapped))
     draws = np.random.default_rng(0).random(len(items))
-    is_withheld = draws < WITHHELD_SHARE / np.sqrt(1 + model.articles.indexed("links", items))
-    encoded = model.with_candidates(links, hints, documents, items * is_withheld).take(items != NO_ITEM)
+    keys = [plain_key(plain(mention.anchor)) for text in links.texts for mention in text.mentions()]
+    is_ambiguous = (model.articles.senses(np.array(keys, np.uint64)).items > OTHER).sum(1) > 1
+    shares = np.maximum(
+        WITHHELD_SHARE / np.sqrt(1 + model.articles.indexed("links", items)), AMBIGUOUS_SHARE * is_ambiguous
+    )
+    encoded = model.with_candidates(links, hints, documents, items * (draws < shares)).take(items != NO_ITEM)
     hits = encoded.candidates == items[items != NO_ITEM, None]
     answers = torch.from_numpy(np.where(hits.any(1), hits.argmax(1), CANDIDATES))
+    # A swapped anchor gets the topics of a right link. It is to be told by its meaning: news is off any page's topic.
+    if swapped and hits.any():
+        topics = [FEATURES.index(name) for name in TOPICS]
+        typical = np.random.default_rng(0).choice(encoded.evidence[hits][:, topics], len(swapped))
+        encoded.evidence[-len(swapped) :, 0, topics] = typical
 
     def loss(scores: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
         return functional.cross_entropy(link_logits(scores, encoded.candidates[batch]), answers[batch])

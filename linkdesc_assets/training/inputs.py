@@ -19,4 +19,4 @@ class Inputs(NamedTuple):
     titles: Mapping[str, Path]  # by language
     extras: Mapping[str, Path]  # the folders that only this kind of target reads
     pool: Path
-    batches: Callable[["Inputs", "Targets", TrainingSettings], "Source"]
+    batches: Callable[[Inputs, Targets, TrainingSettings], Source]

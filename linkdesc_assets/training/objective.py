@@ -66,16 +66,14 @@ class Outcome(NamedTuple):
     vectors: Tensor
 
 
-def rate_of(settings: "TrainingSettings", student: Student) -> float:
+def rate_of(settings: TrainingSettings, student: Student) -> float:
     """Return the rate. Unless set, it falls as the encoder's width times depth grows: large ones collapse at 1e-4."""
     size = student.encoder.width * len(student.encoder.layers)
     return settings.rate or BASE_RATE * min(BASE_SIZE / size, 1)
 
 
 class DescriptionObjective(Objective):
-    def __init__(
-        self, student: Student, second: SecondHead | None, source: Source, settings: "TrainingSettings"
-    ) -> None:
+    def __init__(self, student: Student, second: SecondHead | None, source: Source, settings: TrainingSettings) -> None:
         super().__init__()
         self.heads = student.heads
         self.second = second

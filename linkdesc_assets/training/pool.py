@@ -31,11 +31,11 @@ ROWS_PER_CHUNK = 65_536
 class Pool(NamedTuple):
     """Batches of links are drawn from these tables."""
 
-    mentions: "Dataset"  # rows sorted by item, each with the `span_index` of that item's link
-    homonyms: "Dataset"  # pairs of items that share an anchor
-    companions: "Dataset"  # pairs of items outside the concepts
-    words: "Dataset"  # unlinked words with their descriptions, those of one sentence together
-    held_out: "Dataset"
+    mentions: Dataset  # rows sorted by item, each with the `span_index` of that item's link
+    homonyms: Dataset  # pairs of items that share an anchor
+    companions: Dataset  # pairs of items outside the concepts
+    words: Dataset  # unlinked words with their descriptions, those of one sentence together
+    held_out: Dataset
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -43,7 +43,7 @@ class Pool(NamedTuple):
         return cls(*(open_table(folder, name) for name in cls._fields))
 
 
-def link_tables(inputs: "Inputs", settings: "TrainingSettings") -> dict[str, pa.Table]:
+def link_tables(inputs: Inputs, settings: TrainingSettings) -> dict[str, pa.Table]:
     """Return the tables of a `Pool` that has no unlinked words."""
     rows = min(max(settings.steps * settings.batch // DRAWS_PER_HELD_OUT, MIN_HELD_OUT), MAX_HELD_OUT)
     held_out = inputs.validation.sample_table(-(-rows // len(inputs.titles)), concepts_only=True)
@@ -76,7 +76,7 @@ def write_tables(tables: Mapping[str, pa.Table], out: Path) -> dict[str, int]:
     return {name: len(table) for name, table in tables.items()}
 
 
-def open_table(folder: Path, name: str) -> "Dataset":
+def open_table(folder: Path, name: str) -> Dataset:
     """Return one of a pool's tables, memory-mapped. A slice or a list of indices reads its rows as an Arrow table."""
     from datasets import Dataset
 

@@ -38,7 +38,7 @@ _NOUN_PHRASE = re.compile(r"(?:(?:d?[jnp]+s|d)v?)?[jnp]*(?P<head>n)(?![nps])(?:o
 
 class WordBatches(Batches):
     def __init__(
-        self, pool: Pool, targets: Targets, settings: "TrainingSettings", forms: pa.Table, examples: pa.Table
+        self, pool: Pool, targets: Targets, settings: TrainingSettings, forms: pa.Table, examples: pa.Table
     ) -> None:
         super().__init__(pool, targets, settings)
         first_form = len(self.distributions.indices)

@@ -87,7 +87,7 @@ def _snapshot_folder(snapshot: Snapshot, folder: Path) -> Path:
     return folder / snapshot.wiki / str(snapshot.date)
 
 
-def _transfers(snapshot: Snapshot, folder: Path) -> list["Transfer"]:
+def _transfers(snapshot: Snapshot, folder: Path) -> list[Transfer]:
     if not snapshot.server:
         return []
     from linkdesc_assets.wiki.transfer import Transfer
@@ -110,7 +110,7 @@ def _download(snapshot: Snapshot, folder: Path, max_pages: int | None) -> list[F
             return _download_first(transfers, max_pages, language, bar.update)
 
 
-def _download_all(transfers: list["Transfer"], advance: "Advance") -> list[Fetched]:
+def _download_all(transfers: list[Transfer], advance: Advance) -> list[Fetched]:
     """Return the files, fetched several at once. A failure or an interrupt stops the others at their next chunk."""
     from linkdesc_assets.wiki.server import CONNECTIONS
 
@@ -129,7 +129,7 @@ def _download_all(transfers: list["Transfer"], advance: "Advance") -> list[Fetch
     return [Fetched(paths[transfer]) for transfer in transfers]
 
 
-def _download_first(transfers: list["Transfer"], wanted: int, language: str, advance: "Advance") -> list[Fetched]:
+def _download_first(transfers: list[Transfer], wanted: int, language: str, advance: Advance) -> list[Fetched]:
     """Return the files that hold the first `wanted` articles. The last is cut after that many."""
     fetched = []
     for transfer in transfers:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.text.languages import wiki_code
@@ -43,9 +43,9 @@ class _Folder:
         return target.stat().st_size if target.exists() else None
 
 
-_Mirror: TypeAlias = "_Folder | Server"
-_Layout: TypeAlias = tuple[str, Callable[[_Mirror, str, str], Iterator[list[DumpFile]]]]
-Held: TypeAlias = Callable[[str], Collection[str]]  # the names of the files that a project has of a date
+type _Mirror = "_Folder | Server"
+type _Layout = tuple[str, Callable[[_Mirror, str, str], Iterator[list[DumpFile]]]]
+type Held = Callable[[str], Collection[str]]  # the names of the files that a project has of a date
 
 
 def wiki_id(language: str) -> str:

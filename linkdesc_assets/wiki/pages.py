@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pcre2
 from lxml import etree
@@ -16,7 +16,6 @@ from linkdesc_assets.wiki.languages import Language, Site, language_of
 from linkdesc_assets.wiki.titles import normalize_title
 from linkdesc_assets.wiki.wikitext import Prose, parser_for
 
-T = TypeVar("T")
 CHUNKS_PER_WORKER = 3  # that are in memory at once
 
 # Old schemas do not give a redirect's target, or even mark it, and the keyword differs by language.
@@ -56,9 +55,9 @@ def read_pages(
     return pages, dropped
 
 
-def map_chunks(
+def map_chunks[T](
     work: Callable[[Chunk], T], files: Sequence[Path], *, language: str | None, workers: int
-) -> Generator[tuple[Chunk, T], None, None]:
+) -> Generator[tuple[Chunk, T]]:
     """Yield each chunk of the files, in order, with the result of `work` on it. Only a few are in memory at once."""
     chunks = (chunk for path in files for chunk in read_chunks(path, language=language, workers=workers))
     if workers == 1:

@@ -29,7 +29,7 @@ class Receipt:
         self.path, self.part = Path(f"{self._stem}.json"), Path(f"{self._stem}.part")
 
     @classmethod
-    def of(cls, file: Path, checksum: str) -> "Receipt":
+    def of(cls, file: Path, checksum: str) -> Receipt:
         """Return the receipt of the file with this checksum, whether or not it has been written."""
         return cls(file, _key(checksum))
 
@@ -45,7 +45,7 @@ class Receipt:
         """Return the entries. A receipt that is absent or damaged has none."""
         try:
             entries = json.loads(self.path.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return {}
         return entries if isinstance(entries, dict) else {}
 
@@ -121,7 +121,7 @@ def _is_whole_dump(path: Path) -> bool:
         with bz2.open(path) as file:
             while text := file.read(1 << 20):
                 end = (end + text)[-64:]
-    except (OSError, EOFError):
+    except OSError, EOFError:
         return False
     return end.endswith(b"</mediawiki>\n")
 

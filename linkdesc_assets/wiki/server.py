@@ -76,7 +76,7 @@ class Server:
                 return int(response.headers["Content-Length"]) if response.ok else None
         raise AssertionError
 
-    def stream(self, url: str, start: int, size: int) -> Generator[bytes, None, None]:
+    def stream(self, url: str, start: int, size: int) -> Generator[bytes]:
         """Yield a file's bytes from `start` on, resumed after any break. Only failures with no progress between add up.
 
         Ranges start small, so a reader that stops early wastes little, and are capped, so others get a turn.

@@ -48,7 +48,7 @@ def write_sitelinks(files: Sequence[Path], out: Path, *, workers: int) -> dict[s
     return {"rows": rows, "dropped": dict(+dropped)}
 
 
-def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table"]:
+def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator[pa.Table]:
     """Yield a file's sitelinks to all projects. Its first bytes say what kind of dump it is."""
     from linkdesc_assets.runtime.compression import DAMAGE, open_dump
     from linkdesc_assets.wiki import entities, sql
@@ -76,7 +76,7 @@ def _read(path: Path, dropped: Counter[str], workers: int) -> Iterator["pa.Table
         raise LinkdescError(f"{path}: unreadable, truncated or corrupt after row {rows:,}: {cause}") from error
 
 
-def _wikipedias(table: "pa.Table") -> "pa.Table":
+def _wikipedias(table: pa.Table) -> pa.Table:
     """Return the rows whose site is a Wikipedia."""
     import pyarrow as pa
 

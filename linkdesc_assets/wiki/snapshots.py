@@ -34,7 +34,7 @@ class Snapshot:
     wiki: str
     date: str | None
     files: tuple[DumpFile, ...]
-    server: "Server | None" = None
+    server: Server | None = None
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.store.files import write_file
@@ -14,7 +13,6 @@ from linkdesc_assets.wiki.receipts import Receipt, receipts_in
 from linkdesc_assets.wiki.server import Server
 from linkdesc_assets.wiki.snapshots import DumpFile
 
-T = TypeVar("T")
 Advance = Callable[[int], object]  # is told how many more bytes have arrived
 
 
@@ -55,7 +53,7 @@ class Transfer:
         self._receipt.record(short, short)
         return short, limit
 
-    def _consume(self, reader: Callable[[Iterator[bytes]], T], advance: Advance) -> T:
+    def _consume[T](self, reader: Callable[[Iterator[bytes]], T], advance: Advance) -> T:
         """Return what a reader makes of the file. Corrupt data is thrown away, and fetched once more from the start."""
         for _ in range(2):
             try:
@@ -68,7 +66,7 @@ class Transfer:
             self._receipt.path.unlink()
         raise LinkdescError(f"{self._file.location}: fails {check}, also when fetched again; try another mirror")
 
-    def _chunks(self, advance: Advance) -> Generator[bytes, None, None]:
+    def _chunks(self, advance: Advance) -> Generator[bytes]:
         """Yield all of the file: what is on disk, and then what the server sends, only as fast as it is read."""
         if self._is_whole():
             yield from _read(self._path)

@@ -43,7 +43,7 @@ def found_in(text):
 
 def test_an_anchor_is_looked_up_in_its_language_in_any_and_by_its_stems():
     aliases = aliases_of([("Москва", "ru", 1, 3), ("bajo", "es", 2, 5), ("Bajo", "pt", 3, 9), ("río", "es", OTHER, 4)])
-    keys = list(map(lookup_keys, ["BAJO", "Москве", "ri\u0301o", "nada"], ["es", "ru", "", "es"]))
+    keys = list(map(lookup_keys, ["BAJO", "Москве", "ri\u0301o", "nada"], ["es", "ru", "", "es"], strict=True))
     senses = aliases.find(np.array(keys, np.uint64), 3)
     assert senses.items[:, :3, :2].tolist() == [
         [[2, -1], [3, 2], [3, 2]],

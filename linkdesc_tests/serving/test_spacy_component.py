@@ -32,4 +32,6 @@ def test_alone_it_finds_them_and_survives_saving(config, tmp_path):
     nlp.add_pipe("linkdesc", config=config)
     nlp.to_disk(tmp_path)
     for doc in (nlp("They live in Paris."), *spacy.load(tmp_path).pipe(["They live in Paris."] * 2, n_process=2)):
-        assert [(span.text, span.kb_id_, span._.article["title"]) for span in doc.ents] == [("Paris", "Q900000058", "Paris")]
+        assert [(span.text, span.kb_id_, span._.article["title"]) for span in doc.ents] == [
+            ("Paris", "Q900000058", "Paris")
+        ]

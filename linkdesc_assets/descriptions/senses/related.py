@@ -15,10 +15,11 @@ GOOD_FIT, HEAD_FIT = 0.3, 0.9
 SHARE_POWER = 0.3  # a word fits a synset less as it has other senses...
 FAMILIAR = 60  # ...and as it has fewer uses than this in a million words
 LEAST_USES = 3
-USE_POWER = 0.15  # of a synonym's uses beside the usual word's: a person is seldom called a soul
+USE_POWER = 0.15  # of a synonym's uses beside the usual word's
 STEM = 5  # letters, by which "organisation" is known for a variant of "organization"
 MOST_WORDS = 12
 SHOWN_KINDS = ("person", "organization", "place", "event", "time")
+_FILLER = {"somebody", "someone", "soul", "mortal"}  # WordNet's synonyms of "person", which say nothing of one
 # These classes hold too much to describe anything, or have names that people use otherwise.
 _VAGUE = [
     *("entity 1", "physical entity 1", "abstraction 6", "object 1", "whole 2", "thing 12", "matter 3", "solid 1"),
@@ -101,7 +102,8 @@ class RelatedWords:
         """Return how well each of the synset's words in the lexicon calls it to mind, from 0 to 1."""
         fits = {}
         for word in synset.counts:
-            if share := self.lexicon.shares.get((word, synset.id)):
+            is_filler = word in _FILLER and synset.lemmas[0] == "person"
+            if (share := self.lexicon.shares.get((word, synset.id))) and not is_filler:
                 familiarity = math.log1p(self.lexicon.frequencies[word] * share + LEAST_USES) / math.log1p(FAMILIAR)
                 fits[word] = share**SHARE_POWER * min(familiarity, 1)
         return fits

@@ -52,7 +52,7 @@ class Senses(Subset):
                     kept.append((mention, sense))
             yield [mention for mention, _ in kept], [sense for _, sense in kept]
 
-    def score(self, describer: "Describer") -> Iterator[Outcome]:
+    def score(self, describer: Describer) -> Iterator[Outcome]:
         """Yield the adjusted Rand index of `senses` for each word, with the number of senses and without."""
         given, chosen = [], []
         for mentions, gold in self.samples():

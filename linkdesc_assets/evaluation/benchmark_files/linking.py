@@ -46,7 +46,7 @@ class Linking(Subset):
         COVERAGE: "How many of the links lead to an article that the model knows.",
     }
 
-    def score(self, describer: "Describer") -> Iterator[Outcome]:
+    def score(self, describer: Describer) -> Iterator[Outcome]:
         """Yield the outcomes with the spans given, and end to end."""
         texts = [document.text for document in self.documents]
         spans = [[link[:2] for link in document.links] for document in self.documents]
@@ -55,7 +55,7 @@ class Linking(Subset):
         yield from gold.given(_named(describer.describe(texts, spans, words=0)))
         yield from gold.found(_named(describer.describe(texts, marks=False, words=0)))
 
-    def score_anchors(self, articles: "Articles") -> Iterator[Outcome]:
+    def score_anchors(self, articles: Articles) -> Iterator[Outcome]:
         """Yield the outcomes of each anchor's commonest article, where a surname takes that of its full name."""
         from linkdesc_assets.inference.keys import folded_key, stored_keys
 
@@ -78,7 +78,7 @@ class Linking(Subset):
 class _Gold:
     """Holds the links with their articles under a model's titles, so that a redirect or a translation is right too."""
 
-    def __init__(self, documents: list[Document], articles: "Articles") -> None:
+    def __init__(self, documents: list[Document], articles: Articles) -> None:
         links = {(number, *link[:2]): link[2] for number, document in enumerate(documents) for link in document.links}
         pages = sorted(set().union(*links.values()))
         titles = dict(zip(pages, articles.titles_of(articles.items_titled(pages)), strict=True))

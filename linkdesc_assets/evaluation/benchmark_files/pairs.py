@@ -29,7 +29,7 @@ class Pairs(Subset):
         "threshold, and each baseline gets its best layer and threshold for that very set."
     }
 
-    def score(self, describer: "Describer") -> Iterator[Outcome]:
+    def score(self, describer: Describer) -> Iterator[Outcome]:
         """Yield the accuracy of `compare`, at its stored threshold."""
         verdicts = [result["same"] for result in describer.compare(self.first, self.second)]
         yield Outcome(ACCURACY, np.equal(verdicts, self.same))

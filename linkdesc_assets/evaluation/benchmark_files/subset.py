@@ -33,14 +33,14 @@ class Subset(ABC):
     judges_words: ClassVar[bool] = False  # such a benchmark leads the report, and the gate uses it on a new teacher
 
     @abstractmethod
-    def score(self, describer: "Describer") -> Iterable[Outcome]:
+    def score(self, describer: Describer) -> Iterable[Outcome]:
         """Return the model's outcomes, from the calls that users make."""
 
     def score_constant(self) -> Iterable[Outcome]:
         """Return the outcomes of the best constant answer, chosen on these very examples."""
         return ()
 
-    def score_anchors(self, articles: "Articles") -> Iterable[Outcome]:
+    def score_anchors(self, articles: Articles) -> Iterable[Outcome]:
         """Return the outcomes of a plain table of anchors and titles, which is counted from a model's index."""
         return ()
 

@@ -54,7 +54,7 @@ class Typing(Subset):
         KIND: "How often a mention's kind agrees, where its labels hold just one of person, organization and place.",
     }
 
-    def score(self, describer: "Describer") -> Iterator[Outcome]:
+    def score(self, describer: Describer) -> Iterator[Outcome]:
         """Yield the outcomes of the model's words, and of its kinds if it gives any."""
         answers = describe_mentions(describer, self.mentions, FIRST_WORDS)
         yield from self.score_words(lambda mentions, count: words_of(answers))

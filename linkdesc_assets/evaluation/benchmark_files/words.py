@@ -23,7 +23,7 @@ def normalized(word: str) -> str:
     return " ".join(word.replace("_", " ").lower().split())
 
 
-def describe_mentions(describer: "Describer", mentions: Sequence[Mention], words: int) -> list[Described]:
+def describe_mentions(describer: Describer, mentions: Sequence[Mention], words: int) -> list[Described]:
     """Return the model's answer for each mention. A text is read once, however many mentions it has."""
     spans: dict[str, list[tuple[int, int]]] = {}
     for text, start, end in sorted(set(mentions)):
@@ -59,7 +59,7 @@ class AcceptedWords(Subset):
 
     judges_words = True
 
-    def score(self, describer: "Describer") -> Iterator[Outcome]:
+    def score(self, describer: Describer) -> Iterator[Outcome]:
         """Yield how often the model is right, in all and for each part of speech."""
         return self.score_words(lambda mentions, count: words_of(describe_mentions(describer, mentions, count)))
 

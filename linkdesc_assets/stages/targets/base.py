@@ -50,7 +50,7 @@ class TargetKind(ABC):
         """Return the tables that batches are drawn from. They are computed once, and stored in `inputs.pool`."""
         return link_tables(inputs, self.training)
 
-    def batches(self, inputs: Inputs, targets: "Targets", training: TrainingSettings) -> "Source":
+    def batches(self, inputs: Inputs, targets: Targets, training: TrainingSettings) -> Source:
         """Return the batches, by step. Each rank calls it, and opens the pool."""
         from linkdesc_assets.training.batches import Batches
 
@@ -60,7 +60,7 @@ class TargetKind(ABC):
         """Return the rows that its models are tested on."""
         return corpus.sample(self.settings.evaluation.rows)
 
-    def link_test(self, rows: Sequence[Row], training: Corpus, targets: "Targets") -> "LinkTest":
+    def link_test(self, rows: Sequence[Row], training: Corpus, targets: Targets) -> LinkTest:
         """Return the test of its models. Experiments with the same descriptions share the first one's."""
         from linkdesc_assets.evaluation.links import LinkTest
 

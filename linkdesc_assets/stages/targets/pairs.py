@@ -29,7 +29,7 @@ class PairTargets(TeacherTargets):
         vocabulary = pq.read_table(inputs.descriptions / "vocabulary.parquet")
         return {"nouns": described_nouns(inputs.extras, vocabulary, self.settings.descriptions)}
 
-    def batches(self, inputs: Inputs, targets: "Targets", training: TrainingSettings) -> "Source":
+    def batches(self, inputs: Inputs, targets: Targets, training: TrainingSettings) -> Source:
         """Return batches of translated sentences."""
         from linkdesc_assets.training.pair_batches import PairBatches
 

@@ -29,7 +29,7 @@ class PmiTargets(TargetKind):
         """Return as many rows as other kinds get in all languages. The concepts are few, so each row links to one."""
         return corpus.sample(self.settings.evaluation.rows * len(self.settings.languages), concepts_only=True)
 
-    def link_test(self, rows: Sequence[Row], training: Corpus, targets: "Targets") -> "LinkTest":
+    def link_test(self, rows: Sequence[Row], training: Corpus, targets: Targets) -> LinkTest:
         """Return the test that compares top tokens by their Jaccard index."""
         from linkdesc_assets.evaluation.other_targets import PmiTest
 

@@ -27,7 +27,7 @@ class SenseTargets(TargetKind):
         """Return the links, and the names outside the concepts that the teacher described."""
         return super().pool_tables(inputs) | {"words": pq.read_table(inputs.descriptions / "mentions.parquet")}
 
-    def batches(self, inputs: Inputs, targets: "Targets", training: TrainingSettings) -> "Source":
+    def batches(self, inputs: Inputs, targets: Targets, training: TrainingSettings) -> Source:
         """Return batches of links, words and examples."""
         from linkdesc_assets.training.word_batches import WordBatches
 

@@ -49,7 +49,7 @@ def load_checkpoint(path: Path) -> tuple[Progress, Groups] | None:
         for key, value in tensors.items():
             group, name = key.split("/")
             groups[group][name] = value
-    except (FileNotFoundError, SafetensorError, LookupError, TypeError, ValueError):
+    except FileNotFoundError, SafetensorError, LookupError, TypeError, ValueError:
         return None
     return (progress, groups) if whole else None
 

@@ -5,15 +5,13 @@ import signal
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.model.hardware import pick_device, set_default_device
 from linkdesc_assets.runtime.cores import cores, end_with_parent
-
-T = TypeVar("T")
 
 
 class Rank:
@@ -31,7 +29,7 @@ class Rank:
             tensor.copy_(self._accelerator.reduce(tensor, "sum"))
 
 
-def on_ranks(work: Callable[[Rank], T], count: int) -> T:
+def on_ranks[T](work: Callable[[Rank], T], count: int) -> T:
     """Run `work` on `count` ranks, and return the first one's result."""
     if count == 1:
         return work(Rank())
