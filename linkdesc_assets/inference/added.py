@@ -49,8 +49,17 @@ def read_added(path: Path) -> list[AddedConcept]:
 def merged(concepts: Iterable[AddedConcept]) -> list[AddedConcept]:
     """Return one concept for each article, with all its sentences and aliases, and its latest title and id."""
     distinct: dict[tuple[str, int | str], AddedConcept] = {}
+    concepts = list(concepts)
+    items = {concept.id: concept.item for concept in concepts if concept.id and concept.item}
     for concept in concepts:
+        if concept.id in items and concept.item not in (None, items[concept.id]):
+            raise LinkdescError(
+                f"the id {concept.id!r} has two Wikidata items: Q{concept.item} and Q{items[concept.id]}"
+            )
+        concept.item = items.get(concept.id or "", concept.item)
         first = distinct.setdefault(concept.identity, concept)
+        if first.id and concept.id and first.id != concept.id:
+            raise LinkdescError(f"the Wikidata item Q{concept.item} has two ids: {first.id!r} and {concept.id!r}")
         first.sentences = list(dict.fromkeys(first.sentences + concept.sentences))
         first.aliases = [
             name for name in dict.fromkeys([first.title, *first.aliases, *concept.aliases]) if name != concept.title

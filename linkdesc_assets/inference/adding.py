@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from linkdesc_assets.inference.added import AddedConcept
 from linkdesc_assets.inference.aliases import EXACT_TITLE, keyed, merge_aliases
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM, NAMES, Articles
-from linkdesc_assets.inference.keys import NO_KEY, folded_key, spelling, trimmed, trimmed_key
+from linkdesc_assets.inference.keys import NO_KEY, folded_key, spelling, trimmed, trimmed_key, unqualified
 from linkdesc_assets.inference.link_model import LinkModel, head_words
 from linkdesc_assets.inference.reading import pool
 from linkdesc_assets.inference.wording import top_indices
@@ -46,7 +46,7 @@ def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Article
         for concept, own, (first, last) in zip(batch, texts, bounds, strict=True):
             item = _item(concept, by_title)
             marked = [text.mentions()[0].anchor for text in own]
-            names = list(dict.fromkeys([_name(concept), *marked, *concept.aliases]))
+            names = list(dict.fromkeys([_name(concept), *marked, *concept.aliases, concept.title]))
             row, vector = _article(model, item, concept.title, states[first:last], *typical)
             spellings = list(dict.fromkeys([*map(spelling, names), *row["names"]]))[:NAMES]
             added[item] = row | {"names": spellings, "id": concept.id or row.get("id")}, vector
@@ -64,7 +64,7 @@ def with_concepts(model: LinkModel, concepts: Sequence[AddedConcept]) -> Article
 
 
 def _name(concept: AddedConcept) -> str:
-    return concept.title.partition(" (")[0]
+    return unqualified(concept.title)
 
 
 def _item(concept: AddedConcept, by_title: dict[str, int]) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from linkdesc_assets.inference.keys import acronyms, trimmed, trimmed_key
+from linkdesc_assets.inference.keys import acronyms, trimmed
 from linkdesc_assets.text.spans import Marked, Mention
 from linkdesc_assets.text.words import plain
 
@@ -104,17 +104,19 @@ def follows(short: Name, full: Name, relation: Relation, gap: int) -> bool:
     """Return whether a short form stands for a full name, which ends `gap` characters before it."""
     if relation is Relation.ACRONYM:
         return 0 <= gap <= DEFINING_GAP or (full.is_linked and not short.is_linked)
+    if short.is_linked and short.kind == "place":
+        return False
     if relation is Relation.TRIMMED:
         return full.is_linked or not short.is_linked
     if full.kind == "person" or (full.kind is None and relation is Relation.END):
-        return not (short.is_linked and short.kind == "place")
-    is_company = full.kind == "organization" and relation is Relation.START and short.kind != "place"
-    return full.is_added or (full.is_linked and (is_company or (not short.is_linked and short.kind != "place")))
+        return True
+    is_company = full.is_added or (full.kind == "organization" and relation is Relation.START)
+    return full.is_linked and short.kind != "place" and (is_company or not short.is_linked)
 
 
 def repeats(mentions: Sequence[Mention]) -> list[list[int]]:
     """Return the groups of a text's names that are one name, but for case, a possessive and the like."""
     groups = defaultdict(list)
     for row, mention in enumerate(mentions):
-        groups[trimmed_key(_core(mention.anchor).split())].append(row)
+        groups[_core(mention.anchor)].append(row)
     return [rows for rows in groups.values() if len(rows) > 1]

@@ -1,6 +1,7 @@
 """The Describer: a model for programs. Its results are the JSON of the commands of the same names."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypedDict, Unpack, cast, overload
@@ -257,11 +258,15 @@ class Describer:
         return group(points, meanings, self.link_model.calibration.same_threshold, senses)
 
     def read(self, mentions: Sequence[Mention], language: str = "") -> EncodedSpans:
-        """Return the encoded mentions, a row for each. One that is given twice is encoded once."""
-        distinct = {mention: row for row, mention in enumerate(dict.fromkeys(mentions))}
-        texts = [Marked(text, [(start, end)]) for text, start, end in distinct]
-        encoded = read(self.link_model, texts, self._hint(language))
-        return encoded.take(np.array([distinct[mention] for mention in mentions]))
+        """Return the encoded mentions, a row for each. Those of one text are read together, and each only once."""
+        spans = defaultdict[str, list[tuple[int, int]]](list)
+        for text, start, end in dict.fromkeys(mentions):
+            spans[text].append((start, end))
+        texts = [Marked(*pair) for pair in spans.items()]
+        rows = {mention: row for row, mention in enumerate(mention for text in texts for mention in text.mentions())}
+        return read(self.link_model, texts, self._hint(language)).take(
+            np.array([rows[mention] for mention in mentions])
+        )
 
     def _hint(self, language: str | None) -> str:
         return arguments.language_of(language, self.link_model.calibration.languages)

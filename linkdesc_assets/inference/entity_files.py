@@ -1,7 +1,10 @@
 """A user's table of entities: a name, and optionally an id, aliases, example sentences and a Wikidata item."""
 
+import json
+import math
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +65,17 @@ def _entity(name: Any, id: Any, qid: Any, aliases: Any, examples: Any) -> AddedC
 
 
 def _text(cell: Any, what: str) -> str:
+    if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):  # pandas' integers, in a column with gaps
+        cell = int(cell) if cell.is_integer() else None
     if not isinstance(cell, str | int | None) or isinstance(cell, bool):
         raise LinkdescError(f"{what} is not a text")
     return " ".join(unicodedata.normalize("NFC", checked("" if cell is None else str(cell), what)).split())
 
 
 def _listed(cell: Any, what: str, separators: str) -> list[str]:
+    if isinstance(cell, str) and cell.lstrip().startswith('["'):
+        with suppress(ValueError):
+            cell = json.loads(cell)
     values = cell if isinstance(cell, list) else re.split(separators, cell) if isinstance(cell, str) else [cell]
     return list(filter(None, (_text(value, what) for value in values)))
 

@@ -1,6 +1,7 @@
 """Finding mentions in a text with no marks: names that the tagger or the aliases know, and terms that read as links."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from linkdesc_assets.text.words import is_caseless, plain_word, word_spans
 
 # An alias is looked for in runs of up to MOST_WORDS, and in longer ones that have few characters, as Chinese has.
 MOST_WORDS, MOST_CHARACTERS = 8, 24
+PUNCTUATION = 0.25  # of a word, that a mark counts as
 KNOWN_BONUS = 2.0  # to the tagger's logit for a name among the aliases
 SURE = 2.0  # a logit from which the tagger's name stands, though an alias is part of it
 _PREFIX = regex.compile(r"([وف]?)([بكل]?)(?=\p{Arabic}{3})|(ו?)([בכלמשה]?)(?=\p{Hebrew}{3})")  # "and", "in", "to"
@@ -54,6 +56,7 @@ def known_aliases(words: Marked, articles: Articles) -> list[Known]:
     """Return every run of the text's words that has named an article, in order. They can overlap."""
     text, spans = words
     forms = [plain_word(text[start:end]) for start, end in spans]
+    counts = list(accumulate(1 if text[start].isalnum() else PUNCTUATION for start, _ in spans))
     runs, keys = [], []
     for first, (word_start, word_end) in enumerate(spans):
         if not text[word_start].isalnum() or _SECOND_SYLLABLE.match(text, word_start):
@@ -67,7 +70,7 @@ def known_aliases(words: Marked, articles: Articles) -> list[Known]:
             name = plain_word(text[start:word_end])
             for last in range(first, len(spans)):
                 end = spans[last][1]
-                if last - first >= MOST_WORDS and end - start > MOST_CHARACTERS:
+                if counts[last] - counts[first] >= MOST_WORDS and end - start > MOST_CHARACTERS:
                     break
                 if last > first:
                     if not forms[last]:

@@ -119,7 +119,10 @@ def _without_trimmings(words: Marked, run: range) -> range:
     """Return the run from its first to its last letter or digit, less honorifics. A date or a number has none."""
     texts = {word: words.text[slice(*words.spans[word])] for word in run}
     kept = list(
-        dropwhile(lambda word: texts[word].lower() in HONORIFICS, (word for word in run if texts[word][0].isalnum()))
+        dropwhile(
+            lambda word: texts[word].lower() in HONORIFICS and not texts[word].isupper(),
+            (word for word in run if texts[word][0].isalnum()),
+        )
     )
     is_name = any(any(map(str.isalpha, texts[word])) and texts[word] not in ENGLISH_DATES for word in kept)
     return range(kept[0], kept[-1] + 1) if is_name else range(0)

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import logging
 import threading
+import time
 from pathlib import Path
 
 from linkdesc_assets.errors import LinkdescError
@@ -12,7 +13,7 @@ from linkdesc_assets.qa.answerer import Answerer
 from linkdesc_assets.store.files import stamp
 from linkdesc_assets.store.manifest import MANIFEST
 
-POLL_SECONDS = 1.0
+POLL_SECONDS, RETRY_SECONDS = 1, 30
 LOG = logging.getLogger("uvicorn.error")
 
 
@@ -22,11 +23,11 @@ class Models:
     def __init__(self, model: Path | str, reader: Path | None = None, articles: Path | None = None) -> None:
         self._model, self._reader, self._articles = model, reader, articles
         self._loaded = self._stamps()
-        self._failure = ""
+        self._failure: tuple[list[object], float] = [], 0  # the stamps that did not load, and when to try them again
         self.describer, self.answerer = self._load()
 
     def _stamps(self) -> list[object]:
-        return [stamp(Path(folder, MANIFEST)) for folder in (self._model, self._reader) if folder]
+        return [stamp(Path(folder, MANIFEST).expanduser()) for folder in (self._model, self._reader) if folder]
 
     def _load(self) -> tuple[Describer, Answerer | None]:
         describer = Describer.load(self._model)
@@ -37,21 +38,17 @@ class Models:
 
     def refresh(self) -> None:
         """Load the models if they have changed. While that fails, the old ones go on answering."""
-        if (stamps := self._stamps()) == self._loaded:
+        failed, retry_time = self._failure
+        if (stamps := self._stamps()) == self._loaded or (stamps == failed and time.monotonic() < retry_time):
             return
         try:
             self.describer, self.answerer = self._load()
         except Exception as error:  # no fault in a folder may end the watch
-            if str(error) != self._failure:
-                LOG.warning(
-                    "Keeping the model %s: %s",
-                    self.describer.digest[:8],
-                    error,
-                    exc_info=not isinstance(error, LinkdescError),
-                )
-            self._failure = str(error)
+            is_bug = not isinstance(error, LinkdescError)
+            LOG.warning("Keeping the model %s: %s", self.describer.digest[:8], error, exc_info=is_bug)
+            self._failure = stamps, time.monotonic() + RETRY_SECONDS
         else:
-            self._loaded, self._failure = stamps, ""
+            self._loaded = stamps
             LOG.info("Serving the model %s", self.describer.digest[:8])
 
     def watch(self, stopped: threading.Event) -> None:

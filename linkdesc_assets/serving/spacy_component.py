@@ -6,6 +6,8 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans, minibatch
 
+from linkdesc_assets.text.visible import visible
+
 SPANS_KEY = "linkdesc"
 FIELDS = ("words", "kind", "article", "candidates")  # of a mention. Each is a span's extension, as in `span._.words`
 _CONFIG = {"model": None, "find": None, "words": 10, "min_score": None, "candidates": 0, "device": None}
@@ -59,7 +61,7 @@ class Linker:
                 candidates=self.candidates,
             )
             for doc, entities, result in zip(batch, given, results, strict=True):
-                spans = []
+                spans: list[Span] = []
                 for nth, mention in enumerate(result["mentions"]):
                     article = mention["article"]
                     label = entities[nth].label_ if entities else (mention["kind"] or "other").upper()
@@ -69,15 +71,17 @@ class Linker:
                         mention["start"], mention["end"], label, kb_id, alignment_mode="expand", span_id=span_id
                     )
                     assert span is not None
+                    if spans and (spans[-1].start, spans[-1].end) == (span.start, span.end):
+                        continue  # two mentions in one token: spaCy keeps one set of extensions for it
                     for field in FIELDS:
                         span._.set(field, mention.get(field))
                     spans.append(span)
                 doc.spans[SPANS_KEY] = spans
-                blank = [] if entities is None else [span for span in doc.ents if not span.text.strip()]
+                blank = [] if entities is None else [span for span in doc.ents if not visible(span.text).text.strip()]
                 doc.set_ents(filter_spans(spans + blank))  # spaCy's tokens can be wider than a mention
                 yield doc
 
     def _entities(self, doc: Doc) -> list[Span] | None:
         """Return the entities to describe, or None if they are to be found."""
         is_found = not doc.has_annotation("ENT_IOB") if self.find is None else self.find
-        return None if is_found else [span for span in doc.ents if span.text.strip()]
+        return None if is_found else [span for span in doc.ents if visible(span.text).text.strip()]

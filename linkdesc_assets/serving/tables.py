@@ -24,8 +24,12 @@ _ARTICLE = {"title": pa.string(), "qid": pa.string(), "id": pa.string(), "score"
 DESCRIBED = _SPAN | {"mention_kind": pa.string()} | _WORDS | {f"link_{name}": kind for name, kind in _ARTICLE.items()}
 CANDIDATES = {"link_candidates": pa.list_(pa.struct(_ARTICLE))}
 SENSES = _SPAN | {"sense": pa.int64()} | _WORDS
-_TYPES = {frozenset([int]): pa.int64(), frozenset([bool]): pa.bool_()}
-_TYPES |= dict.fromkeys([frozenset([float]), frozenset([int, float])], pa.float64())
+_LongInteger = type("LongInteger", (), {})  # marks one that no float holds
+_TYPES: dict[frozenset[type], pa.DataType] = {
+    frozenset([bool]): pa.bool_(),
+    **{frozenset(types): pa.int64() for types in ([int], [_LongInteger], [int, _LongInteger])},
+    **{frozenset(types): pa.float64() for types in ([float], [int, float])},
+}
 
 
 class TableJob:
@@ -133,7 +137,7 @@ def _survey(path: Path) -> tuple[pa.Schema, int]:
     length = 0
     for length, _, cells, _ in table.rows:  # noqa: B007
         for name, cell in cells.items():
-            types[name].add(str if isinstance(cell, int) and cell >= 1 << 63 else type(cell))
+            types[name].add(_LongInteger if isinstance(cell, int) and abs(cell) > 1 << 53 else type(cell))
     return pa.schema(
         {name: _TYPES.get(frozenset(found - {type(None)}), pa.string()) for name, found in types.items()}
     ), length

@@ -1,6 +1,7 @@
 """Reading users' tables as a stream of rows: CSV, TSV, JSON lines and Parquet. One bad row does not spoil the rest."""
 
 import csv
+import json
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -94,12 +95,19 @@ def _is_utf8(text: str) -> bool:
     return text.isascii() or text.encode(errors="ignore").decode() == text
 
 
+def _integer(digits: str) -> int | str:
+    """Return the number, or its text if it does not fit in 64 bits."""
+    return int(digits) if len(digits) <= len(str(-(1 << 63))) and abs(int(digits)) < 1 << 63 else digits
+
+
 def _json_lines(lines: Iterable[tuple[int, str]]) -> tuple[list[str], Iterator[Record]]:
     def parse(line: str) -> dict[str, Any] | str:
         try:
-            return cells if isinstance(cells := orjson.loads(line), dict) else "it is not a JSON object"
-        except orjson.JSONDecodeError as error:
-            return f"it is not JSON in UTF-8: {error.msg}"
+            cells = json.loads(line, parse_constant=lambda _: None, parse_int=_integer)  # pandas writes NaN for a gap
+            orjson.dumps(cells)  # which refuses what is not UTF-8
+        except (ValueError, TypeError, RecursionError) as error:
+            return f"it is not JSON in UTF-8: {getattr(error, 'msg', error)}"
+        return cells if isinstance(cells, dict) else "it is not a JSON object"
 
     records = ((number, parse(line)) for number, line in lines if line.strip())
     first = list(islice(records, ROWS_AT_ONCE))
@@ -128,9 +136,12 @@ def _delimited(path: Path, lines: Iterator[tuple[int, str]], kind: str) -> tuple
     def by_name(cells: list[str] | str) -> dict[str, Any] | str:
         if isinstance(cells, str):
             return cells
-        if any(cells[len(columns) :]):
-            return f"it has {len(cells)} cells, and the header {len(columns)}: is a {delimiter!r} in a text unquoted?"
-        return dict(zip(columns, [*cells, *[""] * len(columns)], strict=False))
+        if len(columns) == 1 and delimiter not in header:  # its spreadsheet may have quoted for another delimiter
+            return {columns[0]: delimiter.join(cells)}
+        if len(cells) < len(columns) or any(cells[len(columns) :]):
+            cause = "a line break" if len(cells) < len(columns) else repr(delimiter)
+            return f"it has {len(cells)} cells, and the header {len(columns)}: is {cause} in a text unquoted?"
+        return dict(zip(columns, cells, strict=False))
 
     return columns, ((number, by_name(cells)) for number, cells in records)
 
@@ -145,6 +156,7 @@ def _records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple
             taken.append(line)
         return line[1] if line else None
 
+    tabs = 0  # in the header
     while True:
         taken.clear()
         try:
@@ -152,11 +164,16 @@ def _records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple
         except StopIteration:
             return
         except csv.Error:
+            cells = None
+        # Most programs quote nothing in TSV, so a quotation that spans whole rows is text.
+        is_raw = tabs and len(taken) > 1 and all(line.count("\t") == tabs for _, line in taken)
+        if cells is None or is_raw:
             waiting.extendleft(reversed(taken[1:]))
             if delimiter != "\t":
                 yield taken[0][0], "a cell's quotation marks do not pair up"
                 continue
-            cells = taken[0][1].rstrip("\n").split("\t")  # most programs quote nothing in TSV
+            cells = taken[0][1].rstrip("\n").split("\t")
+        tabs = tabs or (len(cells) - 1) * (delimiter == "\t")
         yield (
             taken[0][0],
             cells if _is_utf8("".join(cells)) else "it is not valid UTF-8: save the file in that encoding",

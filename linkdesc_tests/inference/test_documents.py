@@ -43,6 +43,7 @@ def test_an_article_that_is_no_concept_is_named_in_each_language(built, describe
         ),
         ("The [[World Health Organization]] ([[WHO]]) met.", FIRM, UNKNOWN_PERSON, "World Health Organization"),
         ("[[Apple Inc.]] grew, and [[Apple]] said so.", UNKNOWN_PERSON, FIRM, "Apple Inc."),
+        ("[[Boston Analytics]] left [[Boston]].", PLACE, FIRM._replace(is_added=True), None),
         ("[[George Washington]] never saw [[Washington]].", PLACE, PERSON, None),
         ("The [[University of Texas]] is in [[Texas]].", PLACE._replace(is_linked=False), FIRM, None),
     ],

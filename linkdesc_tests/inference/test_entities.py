@@ -35,6 +35,7 @@ def test_tables_of_any_form_give_the_same_entities(tmp_path):
     for name, text in {
         "a.csv": TABLE,
         "b.csv": saved,
+        "d.csv": TABLE.replace("Zqxwvk|ZQ", '"[""Zqxwvk"", ""ZQ""]"'),
         "c.jsonl": lines + '{"Name": "Wxyvq Works", "id": "007"}',
     }.items():
         assert entities_in(tmp_path, name, text) == ENTITIES
@@ -46,6 +47,7 @@ def test_tables_of_any_form_give_the_same_entities(tmp_path):
         ("firm\nA", "no column 'name'. Its columns are 'firm'"),
         ("name\n", "holds no entity"),
         ("id,name\n1,A\n\n2,", r"row 2 \(line 4\): the name is empty"),
+        ("id,name,qid\n1,A,Q5\n2,B,Q5", "Q5 has two ids"),
         ("name,qid\nA,42", "not a Wikidata item"),
         ("name,examples\nAcme,They grew.", "holds neither the name nor an alias"),
     ],

@@ -132,3 +132,20 @@ def test_the_commands_read_tables(built, tmp_path):
         ("3", "[[", 1),
         ("4", "In", 0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cells"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"Go.\n2\tNow."\n3\t"Hi," he said\n', ['"Go.', 'Now."', '"Hi," he said']),
+        ("a.csv", "text\r\nSie sagte, es regnet.\r\n", ["Sie sagte, es regnet."]),
+        ("a.csv", "id,text,day\n1,First line\nsecond line,2020\n2,b,2021\n", [None, None, "b"]),
+        (
+            "a.jsonl",
+            '{"text": NaN}\n{"text": 12345678901234567890123}\n{"text": "\\ud800"}',
+            [None, "12345678901234567890123", None],
+        ),
+    ],
+)
+def test_odd_exports_lose_no_row_and_invent_none(tmp_path, name, text, cells):
+    assert [row.cells.get("text") for row in read_table(written(tmp_path / name, text)).rows] == cells
