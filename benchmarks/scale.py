@@ -63,6 +63,8 @@ def build(folder, until):
         with suppress(psutil.Error):
             peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children(recursive=True)]))
         time.sleep(0.1)
+    if process.returncode:
+        sys.exit("the build failed")
     assets = json.loads(process.stdout.read())["assets"]
     return {name: work["seconds"] for name, work in assets.items() if work["computed"]}, peak / 1e6
 

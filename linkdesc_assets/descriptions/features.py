@@ -2,12 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,11 +16,13 @@ from linkdesc_assets.descriptions.cache import TeacherCache, answer_key
 from linkdesc_assets.errors import LinkdescError
 from linkdesc_assets.model.pretrained import Pretrained
 from linkdesc_assets.settings.sections import TeacherSettings
-from linkdesc_assets.store.schemas import MENTIONS, TEACHER_CACHE
+from linkdesc_assets.store.schemas import FEATURES, MENTIONS, TEACHER_CACHE
 from linkdesc_assets.store.sql import database, scan
 from linkdesc_assets.text.spans import Mention
 
 VERSION = 1
+MENTIONS_A_PART, ROWS_A_GROUP = 65_536, 8192
+_DEALT = pa.schema([("position", pa.int64()), TEACHER_CACHE.field("answers")])
 
 
 class FeatureCounts(TypedDict):
@@ -74,36 +77,64 @@ class Features:
         with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
             computed = self.find_missing(mentions, Path(scratch))
             self.answer(sorted(Path(scratch).iterdir()))
-        prompts = range(len(self.settings.prompts))
-        with self._joined(mentions, out.parent) as db:
-            # A key can be stored twice: in two precisions, or by two builds that share the cache.
+        with self._joined(mentions, out.parent) as db, tempfile.TemporaryDirectory(dir=out.parent) as scratch:
             db.execute("""
-                CREATE TABLE once AS SELECT key, min(filename) AS filename
-                FROM stored SEMI JOIN (SELECT unnest(keys) AS key FROM keyed) USING (key) GROUP BY key
+                CREATE TABLE ordered AS SELECT row_number() OVER (ORDER BY item, text, "start", "end") - 1 AS number, *
+                FROM (SELECT DISTINCT * FROM keyed) ORDER BY number
             """)
-            if needed := [Path(name) for (name,) in db.sql("SELECT DISTINCT filename FROM once").fetchall()]:
-                db.execute(f"CREATE OR REPLACE VIEW stored AS SELECT key, answers, filename FROM {scan(needed)}")
-            db.sql(f"""
-                WITH cache AS NOT MATERIALIZED (SELECT key, answers FROM stored SEMI JOIN once USING (key, filename))
-                SELECT item, text, "start", "end", {" || ".join(f"p{n}.answers" for n in prompts)} AS answers
-                FROM (SELECT DISTINCT * FROM keyed)
-                {" ".join(f"JOIN cache p{n} ON p{n}.key = keys[{n + 1}]" for n in prompts)}
-                ORDER BY item, text, "start", "end"
-            """).write_parquet(str(out), compression="zstd", row_group_size=8192)
-            [(total,)] = db.sql("SELECT count(DISTINCT (item, keys)) FROM keyed").fetchall()
-        if pq.read_metadata(out).num_rows != total:
-            raise LinkdescError("part of the teacher's cache went away while it was read: build again")
+            [(total,)] = db.sql("SELECT count(*) FROM ordered").fetchall()
+            parts = [Path(scratch, str(first)) for first in range(0, total, MENTIONS_A_PART)]
+            self._deal_answers(db, parts, total)
+            with pq.ParquetWriter(out, FEATURES, compression="zstd") as writer:
+                for part in parts:
+                    first = int(part.name)
+                    own = db.table("ordered").filter(f"number >= {first} AND number < {first + MENTIONS_A_PART}")
+                    rows = own.order("number").project('item, text, "start", "end"').to_arrow_table()
+                    dealt = pa.ipc.open_stream(part.read_bytes()).read_all()
+                    answers = dealt.sort_by("position")["answers"].combine_chunks()
+                    joined = pa.ListArray.from_arrays(answers.offsets[:: len(self.settings.prompts)], answers.values)
+                    writer.write_table(pa.table([*rows.columns, joined], schema=FEATURES), ROWS_A_GROUP)
         return {"rows": total, "computed": computed}
+
+    def _deal_answers(self, db: duckdb.DuckDBPyConnection, parts: Sequence[Path], total: int) -> None:
+        """Copy each answer into the part of its mention. Only keys are joined: answers would outgrow the memory."""
+        prompts = len(self.settings.prompts)
+        # A key can be stored twice: in two precisions, or by two builds that share the cache.
+        places = db.sql(f"""
+            WITH wanted AS (
+                SELECT unnest(keys) AS key, number * {prompts} + generate_subscripts(keys, 1) - 1 AS position FROM ordered
+            )
+            SELECT min(place) AS place, position FROM wanted JOIN stored USING (key) GROUP BY position ORDER BY place
+        """).fetchnumpy()
+        if len(places["place"]) != total * prompts:
+            raise LinkdescError("part of the teacher's cache went away while it was read: build again")
+        shards = [Path(name) for (name,) in db.sql("SELECT path FROM shards ORDER BY number").fetchall()]
+        numbers, rows = np.divmod(places["place"], 1 << 32)
+        with ExitStack() as stack:
+            options = pa.ipc.IpcWriteOptions(compression="lz4")
+            files = (stack.enter_context(part.open("wb")) for part in parts)
+            writers = [stack.enter_context(pa.ipc.new_stream(file, _DEALT, options=options)) for file in files]
+            for number in np.unique(numbers):  # a shard with no wanted answer is not read
+                own = slice(*np.searchsorted(numbers, [number, number + 1]))
+                with shards[number].open("rb") as file:
+                    answers = pq.ParquetFile(file).read(["answers"])["answers"].combine_chunks()
+                positions = places["position"][own]
+                part_of = positions // (prompts * MENTIONS_A_PART)
+                for part in np.unique(part_of):
+                    columns = [positions[part_of == part], answers.take(rows[own][part_of == part])]
+                    writers[part].write_table(pa.table(columns, schema=_DEALT))
 
     @contextmanager
     def _joined(self, mentions: Path, scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Yield a connection with `keyed`, the mentions and their keys, and `stored`, the cache."""
+        """Yield a connection with `keyed`, the mentions and their keys, and `stored`, the keys in the cache's `shards`."""
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             _write_keys(mentions, self.settings.prompts, keyed := Path(folder, "keyed.parquet"))
             pq.write_table(TEACHER_CACHE.empty_table(), nothing := Path(folder, "nothing.parquet"))
             with database(scratch, self.workers, keyed=[keyed]) as db:
                 shards = self.cache.shards(self.settings.precision) or [nothing]
-                db.execute(f"CREATE VIEW stored AS SELECT key, answers, filename FROM {scan(shards)}")
+                db.register("shards", pa.table({"number": range(len(shards)), "path": list(map(str, shards))}))
+                place = "(file_index::BIGINT << 32) + file_row_number AS place"
+                db.execute(f"CREATE VIEW stored AS SELECT key, {place} FROM {scan(shards)}")
                 yield db
 
 

@@ -1,5 +1,6 @@
 """How alike the meanings of two spans are."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ class Meanings(NamedTuple):
 
     vectors: np.ndarray
     spellings: np.ndarray
+    scripts: np.ndarray
     blend: Blend
     names: np.ndarray  # the item of a name, or else UNLINKED or NOT_A_NAME
     threshold: float = 0  # of similarity, for the same meaning
@@ -41,32 +43,33 @@ class Meanings(NamedTuple):
     @classmethod
     def of(cls, vectors: np.ndarray, anchors: Sequence[str], blend: Blend = TOKEN_BLEND) -> Meanings:
         """Return the meanings of spans with these unit vectors and anchors, of which none is taken for a name."""
-        return cls(vectors, np.array(list(map(spelling, anchors)), object), blend, np.full(len(vectors), NOT_A_NAME))
+        spellings, scripts = (np.array(list(map(form, anchors)), object) for form in (spelling, _script))
+        return cls(vectors, spellings, scripts, blend, np.full(len(vectors), NOT_A_NAME))
 
     def pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return the similarity of each row in `first` to the one beside it in `second`."""
         ratios = process.cpdist(self.spellings[first].tolist(), self.spellings[second].tolist(), scorer=fuzz.ratio)
         similarities = self._discounted((self.vectors[first] * self.vectors[second]).sum(1), ratios)
-        return self._by_names(similarities, ratios, self.names[first], self.names[second])
+        return self._by_names(similarities, ratios, first, second)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """Return the similarity of each of these rows to each other one."""
         spellings = self.spellings[rows].tolist()
         ratios = process.cdist(spellings, spellings, scorer=fuzz.ratio)
         similarities = self._discounted(self.vectors[rows] @ self.vectors[rows].T, ratios)
-        return self._by_names(similarities, ratios, self.names[rows, None], self.names[rows])
+        return self._by_names(similarities, ratios, rows[:, None], rows)
 
     def _by_names(
         self, similarities: np.ndarray, ratios: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> np.ndarray:
         """Return the similarities, held under the threshold for two names of different things, however alike those are.
 
-        Names differ if they are spelled apart, unless they are linked to one article. Linked to two, they always do.
+        Names differ if they are linked to two articles, or, short of links, if one script spells them apart.
         """
-        are_names, are_linked = (np.minimum(first, second) > least for least in (NOT_A_NAME, UNLINKED))
-        differ = np.where(
-            are_linked, first != second, are_names & (ratios < ALIKE_SPELLING) & (similarities < TRANSLATED)
-        )
+        ones, others = self.names[first], self.names[second]
+        are_names, are_linked = (np.minimum(ones, others) > least for least in (NOT_A_NAME, UNLINKED))
+        are_apart = (self.scripts[first] == self.scripts[second]) & (ratios < ALIKE_SPELLING)
+        differ = np.where(are_linked, ones != others, are_names & are_apart & (similarities < TRANSLATED))
         return np.where(differ, np.minimum(similarities, similarities * self.threshold - MARGIN), similarities)
 
     def _discounted(self, cosines: np.ndarray, ratios: np.ndarray) -> np.ndarray:
@@ -76,3 +79,7 @@ class Meanings(NamedTuple):
         """
         share = self.blend.spelling_share * ratios / 100
         return ((cosines - share) / (1 - share)).clip(-1, 1)
+
+
+def _script(anchor: str) -> str:
+    return unicodedata.name(next(filter(str.isalpha, anchor), " "), "").partition(" ")[0]

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from linkdesc_assets.inference.keys import KEY_KINDS
 
 SIMILARITIES = ("vector", "description", "spelling")
 TOPICS = ("span topic", "context topic", "document topic")  # each one's cosine with a candidate's topic
+TITLE_PARTS = ("title among words", "title's head among words", "qualifier among words", "qualified")
 
 
 def _by_kind(names: Sequence[str], kinds: Sequence[str]) -> list[str]:
@@ -39,4 +42,11 @@ FEATURES = (
     "several words",
     "all capitals",
     "name",
+    "name for a word",
+    *TITLE_PARTS,
 )
+
+
+def column(evidence: np.ndarray, name: str) -> np.ndarray:
+    """Return one feature of all the candidates."""
+    return evidence[..., FEATURES.index(name)]

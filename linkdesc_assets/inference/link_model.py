@@ -25,7 +25,7 @@ from linkdesc_assets.inference.comparing import (
     Meanings,
 )
 from linkdesc_assets.inference.features import TOPICS
-from linkdesc_assets.inference.linking import Queries, find_candidates, link_logits
+from linkdesc_assets.inference.linking import Queries, doubts, find_candidates, link_logits
 from linkdesc_assets.inference.names import name_features
 from linkdesc_assets.inference.own_entities import with_own_entities
 from linkdesc_assets.inference.reading import Pooled
@@ -35,10 +35,10 @@ from linkdesc_assets.model.hardware import pick_device, pick_precision
 from linkdesc_assets.model.sense_heads import SenseHeads
 from linkdesc_assets.model.student import Student
 from linkdesc_assets.text.spans import Mention
-from linkdesc_assets.text.words import is_caseless
 
 SPANS_AT_ONCE = 512
 SENSE_QUERIES_AT_ONCE = 64  # whose scores for all senses stay in the CPU's cache
+LINKING_WORDS = 6  # of the head's, that are looked for in the candidates' titles
 NO_NAME = -100.0
 LEAST_BLENDED = 0.5  # the score from which a concept's own description counts
 GLOSS_SHARPNESS = 20  # a gloss's cosine with the context, times this, is added to its sense's logit
@@ -142,8 +142,17 @@ class LinkModel:
         for start in range(0, len(mentions), SPANS_AT_ONCE):
             rows = slice(start, start + SPANS_AT_ONCE)
             words, *likeliest = self._head(states[rows])
+            best = self.wording.top(Distributions(*likeliest) if self.describes_in_context else words, LINKING_WORDS)
+            top_words = [{word.lower() for word, _ in row} for row in best]
             queries = Queries(
-                mentions[rows], hints[rows].tolist(), on_device[rows], words, topics[rows], names[rows], withheld[rows]
+                mentions[rows],
+                hints[rows].tolist(),
+                on_device[rows],
+                words,
+                top_words,
+                topics[rows],
+                names[rows],
+                withheld[rows],
             )
             parts.append((*likeliest, names[rows], *find_candidates(self.articles, queries)))
         return EncodedSpans(pooled.states, vectors, pooled.contexts, *map(np.concatenate, zip(*parts, strict=True)))
@@ -187,8 +196,10 @@ class LinkModel:
     def links(self, encoded: EncodedSpans, threshold: float | None = None) -> Links:
         """Return the best candidate of each span. It is named from `threshold` up, by default the model's own."""
         scores = self.calibration.linker(encoded.evidence)
-        if self.calibration.tagger and (encoded.candidates >= FIRST_LOCAL_ITEM).any():
-            scores = with_own_entities(scores, encoded.candidates, encoded.evidence)
+        if self.calibration.tagger:
+            scores = scores - doubts(encoded.evidence)
+            if (encoded.candidates >= FIRST_LOCAL_ITEM).any():
+                scores = with_own_entities(scores, encoded.candidates, encoded.evidence)
         probabilities = link_logits(scores, encoded.candidates).softmax(1)[:, :-1].numpy()  # the last is for no article
         best = np.arange(len(probabilities)), probabilities.argmax(1)
         items = encoded.candidates[best]
@@ -255,8 +266,7 @@ class LinkModel:
         """Return the mentions in the form in which they are compared."""
         vectors = self.in_context(encoded, self.blend.compare_context)
         links = self.links(encoded, LEAST_SURE)
-        is_spelled = [not is_caseless(mention.anchor) for mention in mentions]  # else its Latin form says little
-        is_name = (encoded.name_logits > 0) & np.where(links.named, self.articles.are_names(links.items), is_spelled)
+        is_name = (encoded.name_logits > 0) & (~links.named | self.articles.are_names(links.items))
         names = np.where(is_name, np.where(links.named, links.items, UNLINKED), NOT_A_NAME)
         meanings = Meanings.of(vectors, [mention.anchor for mention in mentions], self.blend)
         return meanings._replace(names=names, threshold=self.calibration.same_threshold)

@@ -13,7 +13,7 @@ from rapidfuzz import fuzz, process
 from linkdesc_assets.inference.aliases import OTHER, Senses
 from linkdesc_assets.inference.article_index import TOPIC_SCALE
 from linkdesc_assets.inference.articles import Articles
-from linkdesc_assets.inference.features import FEATURES, SIMILARITIES, TOPICS
+from linkdesc_assets.inference.features import FEATURES, SIMILARITIES, TITLE_PARTS, TOPICS, column
 from linkdesc_assets.inference.keys import KEY_KINDS, MOST_SPELLED, lookup_keys, spelling, unqualified
 from linkdesc_assets.model.hardware import send
 from linkdesc_assets.text.spans import Mention
@@ -25,6 +25,7 @@ LEADING_SENSES = 2 * len(KEY_KINDS)  # the two commonest of each key
 LEADING_NEIGHBOURS = 3
 COMPARED_TOKENS = 50  # the top ones of an article's description, which are compared with the span's
 ABSENT_LOGIT = -1e4  # of a candidate that a span lacks
+DOUBT = 1.5
 NEARBY = 300  # characters on each side of a mention, in which the other words of a title are looked for
 _STEM = re.compile(r"([^\W\d_]{4,5})[^\W\d_]*|(\d{4})")
 
@@ -36,6 +37,7 @@ class Queries(NamedTuple):
     languages: Sequence[str]  # "" when it is unknown
     vectors: torch.Tensor
     words: np.ndarray  # the description head's distributions
+    top_words: Sequence[set[str]]  # of those, in small letters
     topics: np.ndarray  # a unit vector for each of TOPICS
     name_logits: np.ndarray
     withheld: np.ndarray  # an item that may not be a candidate, or 0: this is how the linker learns to name none
@@ -67,6 +69,7 @@ def find_candidates(articles: Articles, queries: Queries) -> Candidates:
         **_similarity_features(articles, queries, anchors, items, titles),
         **_article_features(articles, queries, items),
         **_title_features(mentions, titles),
+        **_word_features(queries.top_words, titles),
         "mean neighbour cosine": neighbour_cosines.mean(1, keepdims=True),
         "log anchor length": np.log([[len(anchor) or 1] for anchor in anchors]),
         "has language": np.array([[bool(language)] for language in queries.languages]),
@@ -74,9 +77,10 @@ def find_candidates(articles: Articles, queries: Queries) -> Candidates:
         "all capitals": np.array([[anchor.isupper()] for anchor in anchors]),
         "name": np.tanh(queries.name_logits / 4)[:, None],
     }
+    columns["name for a word"] = columns["is name"] * (queries.name_logits < 0)[:, None]
     features = np.empty((len(FEATURES), *items.shape), np.float32)
-    for column, name in zip(features, FEATURES, strict=True):
-        column[:] = columns[name]
+    for values, name in zip(features, FEATURES, strict=True):
+        values[:] = columns[name]
     return Candidates(items, np.ascontiguousarray(features.transpose(1, 2, 0)))
 
 
@@ -186,11 +190,40 @@ def _title_features(mentions: Sequence[Mention], titles: np.ndarray) -> dict[str
     return {"title's added words": added.clip(max=3), "added words nearby": nearby / added.clip(min=1)}
 
 
+def _word_features(top_words: Sequence[set[str]], titles: np.ndarray) -> dict[str, np.ndarray]:
+    """Return whether the span's own words hold each title, its last word and its qualifier, as in Crane (bird)."""
+    features = np.array(
+        [
+            [[part in words for part in _title_parts(title)] for title in row]
+            for words, row in zip(top_words, titles, strict=True)
+        ]
+    )
+    is_qualified = np.array([[title.endswith(")") for title in row] for row in titles])
+    return dict(zip(TITLE_PARTS, [*features.transpose(2, 0, 1), is_qualified], strict=True))
+
+
+@lru_cache(1 << 14)
+def _title_parts(title: str) -> tuple[str, str, str]:
+    name = unqualified(title).lower()
+    return name, name.rpartition(" ")[2], title[len(name) :].lower().strip(" ()").rpartition(" ")[2]
+
+
 def _stems(text: str) -> frozenset[tuple[str, str]]:
     return frozenset(_STEM.findall(unicodedata.normalize("NFC", text).lower()))
 
 
 _title_stems = lru_cache(1 << 14)(_stems)
+
+
+def doubts(evidence: np.ndarray) -> torch.Tensor:
+    """Return what to take from the logit of a candidate for a plain word, when its title does not fit the description.
+
+    Editors link only the words that have an article, so the linker cannot learn that oublié is no wafer.
+    """
+    _, has_head, has_qualifier, is_qualified = (column(evidence, name) > 0 for name in TITLE_PARTS)
+    is_unfit = np.where(is_qualified, ~has_qualifier, ~has_head)
+    is_unchecked = (column(evidence, "is concept") == 0) & (column(evidence, "several words") == 0)
+    return torch.from_numpy(DOUBT * (is_unfit & is_unchecked & (column(evidence, "name") < 0))).float()
 
 
 def link_logits(scores: torch.Tensor, candidates: np.ndarray) -> torch.Tensor:

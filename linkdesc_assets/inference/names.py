@@ -15,11 +15,13 @@ from linkdesc_assets.text.words import is_caseless
 
 REACH = 40  # characters before a span, in which its shape is read
 CASE_REACH = 300  # characters around the spans, in which a capital shows that the writer uses them
+WAVERING = 2.0  # below 0, of the logit of one character within a name
 SHORTEST_WRAPPED = 40  # characters of a line that may have been wrapped in the middle of a name
 _SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?:…。\n\"“«(])\W*$")
 _AFTER_CAPITAL = regex.compile(r"(?r)\p{Lu}\w*\.?\s?$")
 _BEFORE_CAPITAL = regex.compile(r"\.?\s?\p{Lu}")
 _ABBREVIATED = regex.compile(r"(?r)(?:\.\p{L}|\s(?:Inc|Corp|Co|Cos|Ltd|Jr|Sr|Bros))\.$")
+_HAN = regex.compile(r"\p{Han}")
 _KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
 _KATAKANA_BEFORE = regex.compile(r"(?r)[\p{Katakana}ー]*$")
 _ARTICLE = regex.compile(r"(?r)\b[AaEe]l-$")
@@ -94,9 +96,14 @@ class Tagger(NamedTuple):
         features = name_features([words], vectors)
         logits = self.inside(features).numpy()
         inside = (logits > 0) & np.array([words.text[start] != "," for start, _ in words.spans])
+        # Where words have no spaces, the tagger wavers from one character to the next.
+        is_han = np.array([bool(_HAN.match(words.text, start)) for start, _ in words.spans])
+        after_name = np.append(False, (inside & is_han)[:-1]) & is_han
+        inside[:-1] |= (after_name & (logits > -WAVERING))[:-1] & (inside & is_han)[1:]
         seconds = np.flatnonzero(inside[1:] & inside[:-1]) + 1
         continues = np.zeros(len(inside), bool)
         continues[seconds] = self.joined(pair_features(features, seconds)).numpy() > 0
+        continues[seconds] |= is_han[seconds] & is_han[seconds - 1]
         runs: list[range] = []
         for word in np.flatnonzero(inside).tolist():
             if continues[word] and not _breaks(words.text, words.spans[word - 1][1], words.spans[word][0]):

@@ -4,12 +4,14 @@ An entity is a candidate only by one of its names. Its whole name is enough.
 A short form has to read as it did in the entity's sentences: Mercury as a company, and not as a planet.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 
 from linkdesc_assets.inference.aliases import EXACT_TITLE
 from linkdesc_assets.inference.articles import FIRST_LOCAL_ITEM
-from linkdesc_assets.inference.features import FEATURES
+from linkdesc_assets.inference.features import column
 from linkdesc_assets.inference.linking import ABSENT_LOGIT
 
 # Each similarity adds to the logit its weight times its distance from the value at which the odds are even.
@@ -20,10 +22,7 @@ WHOLE_NAME, UNIQUE = 8, 1  # for a whole name of several words, and for one that
 
 def with_own_entities(scores: torch.Tensor, candidates: np.ndarray, evidence: np.ndarray) -> torch.Tensor:
     """Return the linker's scores, with those of users' entities set so that the rule gives their probability."""
-
-    def feature(name: str) -> np.ndarray:
-        return evidence[..., FEATURES.index(name)]
-
+    feature = partial(column, evidence)
     is_own = candidates >= FIRST_LOCAL_ITEM
     is_named = sum(feature(f"listed, {kind}") for kind in ("plain", "trimmed", "stems")) > 0
     is_spelled = feature("listed, plain") + feature("listed, trimmed") > 0

@@ -34,9 +34,10 @@ from linkdesc_assets.training.name_labels import Labeller, Labels
 from linkdesc_assets.training.tagging import fit_binary, fit_tagger
 
 PRECISION = 0.92  # of the articles named for links that have an item
-SWAPPED_SHARE = 0.03
+SWAPPED_SHARE = 0.02
 WITHHELD_SHARE = 0.4  # of the links to an article that no training page links. It falls as the article's links grow
-AMBIGUOUS_SHARE = 0.1  # the same, at least, of links whose anchor has other senses
+AMBIGUOUS_SHARE = 0.05  # the same, at least, of links whose anchor has other senses
+WORD_SHARE = 0.12  # and of links that are no names: most words that users mark have no article
 TAGGED_ROWS = 3500  # at most, whose words and terms are learned from too
 LOWERED_EVERY = 12  # of those, one in so many is also read in small letters, as posts often are
 DOCUMENT_ROWS = (1, 1, 1, 2, 4, 8, 16)  # a page's rows are read as documents of these sizes
@@ -170,6 +171,7 @@ def _fit_linker(model: LinkModel, rows: Sequence[Row], links: Pooled, documents:
     shares = np.maximum(
         WITHHELD_SHARE / np.sqrt(1 + model.articles.indexed("links", items)), AMBIGUOUS_SHARE * is_ambiguous
     )
+    shares = np.maximum(shares, WORD_SHARE * ~model.articles.are_names(items))
     encoded = model.with_candidates(links, hints, documents, items * (draws < shares)).take(items != NO_ITEM)
     hits = encoded.candidates == items[items != NO_ITEM, None]
     answers = torch.from_numpy(np.where(hits.any(1), hits.argmax(1), CANDIDATES))
