@@ -8,7 +8,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml $(wildcard requirements/*)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements/lock.txt --editable ".[celery,spacy,wandb,dev]"
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) --constraint requirements/lock.txt --editable ".[celery,spacy,wandb,dev]"
 	touch $@
 
 demo: install

@@ -54,7 +54,7 @@ def starter(preset: str) -> str:
 
 # The preset gives the defaults, and any key overrides them.
 #   sample  a tiny embedded wiki: minutes
-#   cpu     10,000 pages a language: about half an hour on 2 cores, after the download
+#   cpu     10,000 pages a language: under an hour on 2 cores, after the download
 #   full    all of Wikipedia: needs a GPU
 preset = "{preset}"
 
