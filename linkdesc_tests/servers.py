@@ -110,7 +110,7 @@ def hub_server(folder, cache, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(path := self.path.partition("?")[0])
-            name = path.rpartition(f"{COMMIT}/")[2]
+            name = path.partition("/resolve/")[2].partition("/")[2]
             tree = [{"type": "file", "path": one, "size": len(files[one]), "oid": hashes[one]} for one in files]
             body = files.get(name) or json.dumps(tree if "/tree/" in path else {"id": "a/b", "sha": COMMIT}).encode()
             self.send_response(404 if name in server.withheld else 200)

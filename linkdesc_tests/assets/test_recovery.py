@@ -56,6 +56,7 @@ def finishes_unaided(project, built):
     return done
 
 
+@pytest.mark.slow
 def test_a_build_killed_in_the_teacher_and_in_training_goes_on_from_there(fresh, built):
     build = start(fresh)
     until(lambda: len(shards(fresh)) >= 2, 120)

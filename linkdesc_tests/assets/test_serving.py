@@ -30,6 +30,7 @@ def ask(port, query):
         )["data"]
 
 
+@pytest.mark.slow
 def test_the_schedule_fires_under_the_daemon_and_keeps_a_rollback_and_an_added_concept(project):
     project.edit("steps = 150", "steps = 151")
     project.make()

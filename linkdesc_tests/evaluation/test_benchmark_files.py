@@ -198,7 +198,7 @@ def test_any_spans_come_back_however_the_file_was_saved(tmp_path, seed):
         ending = rng.choice(["\n", "\r\n"])
         lines = (line + ending * rng.randint(1, 3) for line in text.split("\n"))
         write(tmp_path, {name: rng.choice(["", "\ufeff"]) + rng.choice(["", ending]) + "".join(lines)})
-    assert [read_benchmark(kind, tmp_path) for kind in FILES] == [
+    assert [read_benchmark(kind, tmp_path) for kind in ("am2ico", "mcl-wic", "coarsewsd-20", "nif")] == [
         {"x/s": Pairs(spans, spans, same)},
         {"s": Pairs(spans, spans, same)},
         {"s": Senses({"w": [(span, str(int(flag))) for span, flag in zip(spans, same, strict=True)]})},

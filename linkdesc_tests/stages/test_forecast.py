@@ -8,9 +8,9 @@ def test_it_names_the_work_its_device_and_its_time(project, monkeypatch):
         return forecast.forecast(loaded.settings, loaded.nodes, set(loaded.nodes))
 
     assert said().startswith("All is up to date")
-    monkeypatch.setattr(forecast, "_operations_a_second", lambda: 1e8)
+    monkeypatch.setattr(forecast, "_operations_a_second", lambda: 1e9)
     project.edit("steps = 150", "steps = 1500")
     project.add('[execution]\ndevice = "cpu"')
     work, time = said().splitlines()
     assert work == "To compute, at most: trained_model, evaluation_report, published_model."
-    assert time.startswith("The models run on the CPU") and time.endswith("about 2 minutes here.")
+    assert time.startswith("The models run on the CPU") and time.endswith("about 11 minutes here.")

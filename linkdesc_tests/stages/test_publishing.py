@@ -55,6 +55,14 @@ def test_a_collapsed_model_fails_its_check_and_is_not_published(project, monkeyp
 
 def test_a_model_that_links_worse_is_refused_unless_the_tolerance_allows_it(project, monkeypatch):
     monkeypatch.setattr("linkdesc_assets.training.collapse.LEAST_GAIN", -1)  # so that only its linking counts
+    fit_linker = calibrate._fit_linker
+
+    def reversed_linker(*arguments):
+        linker = fit_linker(*arguments)
+        linker.linear.neg_()
+        return linker
+
+    monkeypatch.setattr(calibrate, "_fit_linker", reversed_linker)
     before = model(project)
     project.add("[concepts]\ncount = 25\n[datasets]\nholdout = 0.2")
     with pytest.raises(LinkdescError, match=r"default is not published: its linking accuracy is 0\.\d+, and the"):

@@ -30,7 +30,9 @@ def inputs(built, tmp_path):
 def experiment(built, inputs, tiny_model):
     def experiment(backbone=tiny_model, **changes):
         return Experiment(
-            inputs, locate(str(backbone)), built.settings.training.model_copy(update={"steps": 12} | changes)
+            inputs,
+            locate(str(backbone)),
+            built.settings.training.model_copy(update={"steps": 12, "validations": 4} | changes),
         )
 
     return experiment
@@ -195,6 +197,6 @@ def test_a_larger_encoder_gets_a_lower_rate(built, describer):
 
 
 def test_the_link_threshold_rises_until_named_articles_are_right_enough():
-    chances = np.array([0.3, 0.555, 0.655, 0.8, 0.9])
-    assert link_threshold(chances, np.array([0, 1, 1, 1, 1], bool)) == 0.5
+    chances = np.array([0.25, 0.555, 0.655, 0.8, 0.9])
+    assert link_threshold(chances, np.array([0, 1, 1, 1, 1], bool)) == 0.3
     assert link_threshold(chances, np.array([0, 1, 0, 1, 1], bool)) == 0.66
