@@ -33,6 +33,7 @@ precision = "fp32"
 targets = "teacher"
 backbone = "{model}"
 steps = 150
+batch = 32
 rate = 2e-3
 frozen = 0
 precision = "fp32"

@@ -71,7 +71,7 @@ def write_descriptions(features: Path, out: Path, settings: DescriptionSettings)
     ids = np.argsort(-mass, kind="stable")[: min(settings.vocabulary, np.count_nonzero(mass))]
 
     tokenizer = Tokenizer.from_file(str(features / "tokenizer.json"))
-    tokens = [tokenizer.id_to_token(token) or "" for token in ids]
+    tokens = [tokenizer.id_to_token(token) or "" for token in ids.tolist()]
     vocabulary = [
         ids,
         tokens,

@@ -102,7 +102,8 @@ class Features:
         # A key can be stored twice: in two precisions, or by two builds that share the cache.
         places = db.sql(f"""
             WITH wanted AS (
-                SELECT unnest(keys) AS key, number * {prompts} + generate_subscripts(keys, 1) - 1 AS position FROM ordered
+                SELECT unnest(keys) AS key, number * {prompts} + generate_subscripts(keys, 1) - 1 AS position
+                FROM ordered
             )
             SELECT min(place) AS place, position FROM wanted JOIN stored USING (key) GROUP BY position ORDER BY place
         """).fetchnumpy()
@@ -126,7 +127,7 @@ class Features:
 
     @contextmanager
     def _joined(self, mentions: Path, scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Yield a connection with `keyed`, the mentions and their keys, and `stored`, the keys in the cache's `shards`."""
+        """Yield a connection with `keyed`, the mentions and their keys, and `stored`, the keys in `shards`."""
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             _write_keys(mentions, self.settings.prompts, keyed := Path(folder, "keyed.parquet"))
             pq.write_table(TEACHER_CACHE.empty_table(), nothing := Path(folder, "nothing.parquet"))

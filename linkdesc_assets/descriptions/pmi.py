@@ -82,7 +82,7 @@ def write_pmi(
     used = np.argsort(-mass, kind="stable")[: np.count_nonzero(mass)]
     vocabulary = [
         used,
-        [counter.tokenizer.id_to_token(token) for token in used],
+        [counter.tokenizer.id_to_token(int(token)) for token in used],
         display_words(counter.tokenizer, used.tolist(), english),
         (mass[used] / mass.sum()).astype(np.float32),
     ]

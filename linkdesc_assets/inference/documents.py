@@ -114,12 +114,11 @@ def _antecedents(
         best = max(group, key=lambda row: (names[row].is_linked, names[row].score))
         unclear = [row for row in group if not names[row].is_linked and names[row].kind == names[best].kind]
         antecedents[unclear] = best if names[best].is_linked else unclear
-    for short in sorted(
-        choices, key=lambda row: mentions[row].start - mentions[row].end
-    ):  # a longer one may follow too
+    longest_first = sorted(choices, key=lambda row: mentions[row].start - mentions[row].end)  # those may follow too
+    for short in longest_first:
         for full, relation in choices[short]:
             gap = mentions[short].start - mentions[full].end
-            if follows(names[antecedents[short]], names[antecedents[full]], relation, gap):
+            if follows(names[antecedents.item(short)], names[antecedents.item(full)], relation, gap):
                 antecedents[short] = antecedents[full]
                 break
     return antecedents

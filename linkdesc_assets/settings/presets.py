@@ -11,7 +11,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "datasets": {"holdout": 0.12},
         "teacher": {"mentions": 6, "names": 0, "words": 400, "shard": 256},
         "descriptions": {"lemmas": 8000},
-        "training": {"steps": 80, "batch": 32, "validations": 2},
+        "training": {"steps": 40, "batch": 24, "validations": 2},
         "evaluation": {"tolerance": 0.08},
         "qa": {"holdout": 0.2, "batch": 8},
     },

@@ -10,6 +10,7 @@ from linkdesc_assets.stages.layout import need
 from linkdesc_assets.stages.naming import article_named
 from linkdesc_assets.store.artifacts import find
 from linkdesc_assets.text.spans import to_mention
+from linkdesc_assets.training import calibrate
 from linkdesc_assets.training.trainer import run
 
 SENTENCES = ["The [[Zqxwvk]] is a bird.", "A [[Zqxwvk]] lives in the forest.", "We saw the [[Zqxwvk]] fly."]
