@@ -4,7 +4,7 @@
 
 The cases in entities.jsonl are model-written. Generated companies bring the table to 1,000 entities. Each entity has
 its name and short forms, and in the second run one example sentence too. A homonym's mark only says where to look:
-texts are read with no marks, and then with the mark given. The rule's weights were chosen on the even cases.
+texts are read with no marks, and then with the mark given. The rule's weights were chosen on these cases.
 """
 
 import argparse

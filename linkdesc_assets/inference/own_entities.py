@@ -15,7 +15,7 @@ from linkdesc_assets.inference.features import column
 from linkdesc_assets.inference.linking import ABSENT_LOGIT
 
 # Each similarity adds to the logit its weight times its distance from the value at which the odds are even.
-SIMILARITIES = {"vector": (20, 0.6), "description": (10, 0.26), "vector gap": (10, 0)}
+SIMILARITIES = {"vector": (20, 0.57), "description": (10, 0.26), "vector gap": (10, 0)}
 NAME_WEIGHT = 3  # against a named entity, of a span that does not read as a name
 WHOLE_NAME, UNIQUE = 8, 1  # for a whole name of several words, and for one that no article has
 
