@@ -70,7 +70,7 @@ def teacher(settings: Settings, rows: list[Row], scratch: Path) -> None:
     baselines = {}
     loading = {}
     tops = {}
-    for precision in dict.fromkeys(["fp32", pick_precision("auto", pick_device())]):
+    for precision in ["fp32", "bf16"] if fastest == "bf16" else ["fp32"]:  # it has no int8
         name = f"pipeline in {precision}"
         loading[precision] = plain.seconds(plain.fill_mask, model.folder, precision)
         baselines[precision] = show(name, plain.rate(plain.fill_mask(model.folder, precision), texts[:128]), "prompts")

@@ -1,6 +1,7 @@
 """Say what a word means where it stands, in any language."""
 
 import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 # OpenMP reads this as torch loads. By default a thread that waits for another spins for 300,000 turns, which on a busy
 # machine takes the core from the very thread that it waits for.
-if "OMP_WAIT_POLICY" not in os.environ:
+if "OMP_WAIT_POLICY" not in os.environ and "torch" not in sys.modules:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 __all__ = ["Answerer", "Describer", "LinkdescError"]

@@ -3,8 +3,10 @@
 import os
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +44,24 @@ def pick_device(name: str | None = None) -> torch.device:
             raise LinkdescError(f"torch cannot use the device {text}: {fault}")
     if torch.get_num_threads() > cores():  # torch does not see a container's limit
         torch.set_num_threads(cores())
+    if torch.get_num_threads() > 1 and not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
+        _stop_spinning()
     return torch.device("cpu")
+
+
+@cache
+def _stop_spinning() -> None:
+    """Make waiting threads give up their cores, in a program that loaded torch before this package could say so.
+
+    OpenMP stops spinning once it has more threads than CPUs, so idle teams are left with it.
+    """
+
+    def hold_a_team() -> None:
+        torch.ones(1 << 20).exp_()
+        threading.Event().wait()
+
+    for _ in range((os.cpu_count() or 1) // (torch.get_num_threads() - 1) - 1):
+        threading.Thread(target=hold_a_team, daemon=True).start()
 
 
 def set_default_device(name: str) -> None:

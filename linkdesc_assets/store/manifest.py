@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -72,13 +73,17 @@ def with_hashes(folder: Path, manifest: Manifest) -> Manifest:
 
 def unchanged(folder: Path, manifest: Manifest, trusted: dict[str, Stamp] | None = None) -> set[str]:
     """Return the names of the files that are as linkdesc wrote them. One with a `trusted` stamp is not read."""
-    return {
-        name
-        for name, expected in with_hashes(folder, manifest).hashes.items()
-        if (found := stamp(folder / name))
-        and found[1] == manifest.files.get(name, found[1])
-        and (manifest.format < FORMAT or found == (trusted or {}).get(name) or file_hash(folder / name) == expected)
+    hashes = with_hashes(folder, manifest).hashes
+    stamps = {
+        name: found
+        for name in hashes
+        if (found := stamp(folder / name)) and found[1] == manifest.files.get(name, found[1])
     }
+    unread = [name for name in stamps if manifest.format == FORMAT and stamps[name] != (trusted or {}).get(name)]
+    unread.sort(key=lambda name: -stamps[name][1])
+    with ThreadPoolExecutor() as pool:
+        found_hashes = pool.map(file_hash, [folder / name for name in unread])
+    return stamps.keys() - {name for name, found in zip(unread, found_hashes, strict=True) if found != hashes[name]}
 
 
 def file_hash(file: Path) -> str:
