@@ -22,6 +22,7 @@ from linkdesc_assets.stages.recipes import stage_of
 from linkdesc_assets.wiki.lookup import article_text
 from linkdesc_tests.builds import computed
 from linkdesc_tests.conftest import SEED, Project, save_tiny_model
+from linkdesc_tests.servers import browser_page, service
 from linkdesc_tests.wandb_runs import read_run
 
 QA = '[qa]\nbackbone = "{}"\nmodels = 2\nshortlist = 2\nepochs = 40\nrate = 2e-3\nfrozen = 0\nprecision = "fp32"'
@@ -207,3 +208,15 @@ def test_only_the_sample_preset_has_questions_of_its_own(tmp_path):
     assert parse_settings({"preset": "full"}, tmp_path).qa is None
     with pytest.raises(LinkdescError, match=r"qa\.train: name the files"):
         parse_settings({"qa": {}}, tmp_path)
+
+
+def test_the_service_and_its_page_answer_a_question(reader, tmp_path):
+    answerer = Answerer.load(reader.folder / "data" / "answerer")
+    asked = ((example, answerer.ask(example.question, example.text)) for example in examples(reader, "train"))
+    example, expected = next(pair for pair in asked if pair[1]["short"] and pair[1]["short"]["score"] > 0.5)
+    with service(reader.command("serve"), tmp_path / "log") as address, browser_page(address) as page:
+        page.get_by_role("link", name="Ask").click()
+        page.get_by_label("Question").fill(example.question)
+        page.get_by_label("Page, with").fill(example.text)
+        page.get_by_role("button", name="Ask").click()
+        assert page.locator("section:visible .card mark").inner_text() == expected["short"]["text"]
