@@ -50,6 +50,8 @@ def _cell(value: Any) -> str:
     """Return a spreadsheet's cell. A text that would be a formula gets an apostrophe; a number does not."""
     if value is None:
         return ""
-    is_flat = isinstance(value, list) and value and all(isinstance(part, str | float) for part in value)
-    text = ", ".join(map(str, value)) if is_flat else _text(value)
+    if type(value) in (int, float):
+        return str(value)
+    is_flat = type(value) is list and value and type(value[0]) in (str, float)
+    text = value if type(value) is str else ", ".join(map(str, value)) if is_flat else _text(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
