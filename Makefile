@@ -1,5 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+PIP := $(BIN)/pip
 DEMO := $(BIN)/linkdesc --config demo/linkdesc.toml
 
 .PHONY: install demo test test-slow lint
@@ -8,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml $(wildcard requirements/*)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(PIP_OPTIONS) --constraint requirements/lock.txt --editable ".[celery,spacy,wandb,dev]"
+	$(PIP) install --quiet --constraint requirements/lock.txt --editable ".[celery,spacy,wandb,dev]"
 	touch $@
 
 demo: install

@@ -136,6 +136,8 @@ def _span(value: Any) -> tuple[int, int]:
 
 def _spans(value: Any) -> list[tuple[int, int]]:
     """Return the spans of one text. A bare (start, end) is one span."""
+    if type(value) is list and all(type(span) is tuple and tuple(map(type, span)) == (int, int) for span in value):
+        return value
     spans = list(_items(value, "a list of (start, end) spans"))
     return [_span(spans)] if len(spans) == 2 and all(map(_is_number, spans)) else list(map(_span, spans))
 

@@ -52,6 +52,9 @@ def _cell(value: Any) -> str:
         return ""
     if type(value) in (int, float):
         return str(value)
-    is_flat = type(value) is list and value and type(value[0]) in (str, float)
-    text = value if type(value) is str else ", ".join(map(str, value)) if is_flat else _text(value)
+    if type(value) is list and value and type(value[0]) is float:
+        text = _json(value)[1:-1].decode().replace(",", ", ")
+    else:
+        is_flat = type(value) is list and value and type(value[0]) is str
+        text = value if type(value) is str else ", ".join(map(str, value)) if is_flat else _text(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
