@@ -23,7 +23,7 @@ test: install
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-slow: install
-	$(BIN)/pytest -q --numprocesses 2 -m slow
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -185,6 +185,7 @@ def background():
         yield pool.submit
 
 
+@pytest.mark.slow
 def test_steps_run_once_in_fresh_processes_on_their_own_worker_however_long_they_take(site):
     with worker(gpu=True) as gpu:
         result = run("features", "slow pool")
@@ -232,6 +233,7 @@ def test_a_killed_step_fails_and_its_children_end(background):
     assert gone(step["child"])
 
 
+@pytest.mark.slow
 def test_a_killed_worker_fails_its_step(redis, background):
     with worker() as process:
         result = background(run, "single", "hang")
@@ -243,6 +245,7 @@ def test_a_killed_worker_fails_its_step(redis, background):
         assert len(own.all_logs(result.result().run_id, dg.DagsterEventType.STEP_FAILURE)) == 1
 
 
+@pytest.mark.slow
 def test_a_dead_runs_steps_neither_go_on_nor_start():
     redis = cluster_worker.connect()
     with ExitStack() as stack:
@@ -261,6 +264,7 @@ def test_a_dead_runs_steps_neither_go_on_nor_start():
     assert len(notes()) == 1 + len(notes(result.run_id))
 
 
+@pytest.mark.slow
 def test_losing_redis_fails_the_step_and_stops_it(redis, background):
     with worker():
         result = background(run, "single", "hang")

@@ -69,6 +69,7 @@ def test_a_build_killed_in_the_teacher_and_in_training_goes_on_from_there(fresh,
     assert "Training goes on from step" in finishes_unaided(fresh, built).stderr
 
 
+@pytest.mark.slow
 def test_a_run_keeps_the_settings_that_it_began_with(project):
     build = start(project)
     until(lambda: list(project.folder.glob("data/runs/*/settings.json")))
@@ -95,6 +96,7 @@ def test_a_build_killed_at_any_moment_is_finished_by_the_next(fresh, built, dura
     finishes_unaided(fresh, built)
 
 
+@pytest.mark.slow
 def test_two_builds_at_once_take_turns_and_a_damaged_shard_is_read_again(project, built):
     for shard in shards(project):
         shard.write_bytes(shard.read_bytes()[:-20]) if pq.read_metadata(shard).num_rows < 32 else None
@@ -140,6 +142,7 @@ def test_a_full_disk_fails_in_one_line_and_loses_nothing(fresh, built, share):
         subprocess.run(["umount", "--lazy", data])
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_training_exits_with_130_under_a_path_that_an_address_would_misread(built, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     project = Project(tmp_path / "parent" / "why? 100%20")

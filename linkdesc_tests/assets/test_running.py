@@ -45,6 +45,7 @@ def test_a_build_is_in_dagsters_history_with_its_checks_and_metadata(built):
         assert (counts["computed"], counts["cached"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_backfilling_a_language_parses_only_that_one_and_gives_the_tables_of_a_whole_build(built, empty):
     empty.config.write_text('languages = ["es"]\n' + built.config.read_text())
     empty.make("article_descriptions")
@@ -55,6 +56,7 @@ def test_backfilling_a_language_parses_only_that_one_and_gives_the_tables_of_a_w
     same_tables(empty, built)
 
 
+@pytest.mark.slow
 def test_when_languages_fail_the_model_is_built_on_what_is_good_and_the_run_fails(project, tmp_path):
     sample.write_mirror(tmp_path / "mirror")
     [dump] = (tmp_path / "mirror").rglob("frwiki*.bz2")

@@ -83,6 +83,7 @@ def parsing(project):
     return {key[-3:-1] for key in begun if key.startswith("articles.articles_build[")}
 
 
+@pytest.mark.slow
 def test_celery_parses_two_languages_at_once_and_has_gpu_steps_on_the_gpu_worker_alone(on_celery, built):
     project, logs = on_celery, {name: on_celery.folder / f"{name}.log" for name in ("worker", "second", "gpu")}
     with gpu_worker(project), worker(project.command("worker"), logs["second"]), ThreadPoolExecutor() as pool:

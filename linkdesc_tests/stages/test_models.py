@@ -15,6 +15,7 @@ from linkdesc_tests.builds import computed, figures
 from linkdesc_tests.conftest import Project
 from linkdesc_tests.wandb_runs import read_run
 
+pytestmark = pytest.mark.slow
 PMI = 'targets = "pmi", backbone = "{bart}"'
 EXPERIMENTS = {
     "diverging": "rate = 1e30",

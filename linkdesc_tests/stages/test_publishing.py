@@ -38,6 +38,7 @@ def test_the_published_model_has_a_card(built):
     assert card.index("| precision of named articles |") < card.index("| top-10 overlap |")
 
 
+@pytest.mark.slow
 def test_a_collapsed_model_fails_its_check_and_is_not_published(project, monkeypatch):
     def collapsed(learner, *arguments):
         info = train(learner, *arguments)
@@ -125,6 +126,7 @@ def test_another_teacher_is_judged_on_its_words_and_on_peoples_labels(project, m
         project.make()
 
 
+@pytest.mark.slow
 def test_a_rollback_and_an_added_concept_survive_later_builds(project):
     with pytest.raises(LinkdescError, match="no previous model"):
         publishing.rollback(project.settings)

@@ -25,7 +25,7 @@ def senses(tmp_path_factory, tiny_model):
         project = Project(folder)
         project.config.write_text(SETTINGS.format(model=tiny_model).replace('targets = "teacher"\n', ""))
         project.edit("top_k", "names = 5\ntop_k")
-        project.edit('frozen = 0\nprecision = "fp32"', 'frozen = 0\nprecision = "bf16"')
+        project.edit('frozen = 0\nprecision = "fp32"', 'frozen = 0\nprecision = "auto"')
         project.add("[descriptions]\nlemmas = 1500")
         project.make()
 

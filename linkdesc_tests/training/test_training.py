@@ -174,6 +174,7 @@ def test_two_ranks_agree_with_one(built, experiment, tmp_path, monkeypatch):
         torch.testing.assert_close(one, {name: two[name] for name in one}, atol=2e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_rank_that_diverges_stops_all_with_its_reason(built, experiment, tmp_path, monkeypatch):
     monkeypatch.setenv("LINKDESC_STEP_DEVICE", "cpu")
     track = partial(tracker, built.settings, "default", "run", {})
