@@ -110,6 +110,7 @@ def test_two_builds_at_once_take_turns_and_a_damaged_shard_is_read_again(project
     same_tables(project, built)
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_loses_nothing(project):
     before, cache = need(project.settings, "published_model"), shards(project)
     project.edit("steps = 150", "steps = 151")

@@ -88,6 +88,7 @@ def test_when_languages_fail_the_model_is_built_on_what_is_good_and_the_run_fail
     assert computed(project.build("--language", "fr", "--until", "articles")) == {"dumps": 1}
 
 
+@pytest.mark.slow
 def test_a_cut_dump_is_named_by_build_and_by_status(built, empty):
     empty.config.write_text("max_pages = 20\nlanguages = []\n" + built.config.read_text())
     printed = empty.run("build", "--until", "articles").stderr

@@ -99,6 +99,7 @@ def french(project, tmp_path):
     return shutil.copy(dump, project.folder / "fr.xml.bz2")
 
 
+@pytest.mark.slow
 def test_they_agree_after_a_backfill_of_one_language(project, french):
     assert (run(project, ["fr"]).success, agreed(project)) == (True, {})
     french.write_bytes(bz2.compress(bz2.decompress(french.read_bytes()).replace(b"[[Paris]]", b"Paris")))

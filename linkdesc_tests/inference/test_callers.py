@@ -199,13 +199,17 @@ def test_invisible_characters_change_no_answer(describer, answerer, unmarked, hi
         assert result[kind]["score"] == expected[kind]["score"]
 
 
-@pytest.mark.parametrize("word", ["a" + "\u0301\u0316" * 100_000 + "b", "ab" * 100_000], ids=["accents", "letters"])
-def test_a_huge_word_is_read_quickly(describer, answerer, word):
-    start = time.process_time()
-    marked, _ = describer.describe([f"In [[{word}]].", word])
-    assert marked["mentions"][0]["end"] - 3 == len(word) == answerer.ask(word, word)["long"]["end"]
-    assert describer.compare(f"[[{word}]]", f"[[{word}]]")["same"]
-    assert time.process_time() - start < 8
+@pytest.mark.parametrize("part", ["\u0301\u0316", "ab"], ids=["accents", "letters"])
+def test_a_huge_word_is_read_in_linear_time(describer, answerer, part):
+    def seconds(word):
+        start = time.process_time()
+        marked, _ = describer.describe([f"In [[{word}]].", word])
+        assert marked["mentions"][0]["end"] - 3 == len(word) == answerer.ask(word, word)["long"]["end"]
+        assert describer.compare(f"[[{word}]]", f"[[{word}]]")["same"]
+        return time.process_time() - start
+
+    small, large = (seconds(f"a{part * count}b") for count in (10_000, 100_000))
+    assert large < 25 * small + 1  # quadratic time would be a hundred times
 
 
 def test_fp32_is_used_to_search_the_articles(describer):

@@ -150,6 +150,7 @@ def test_an_article_is_found_by_any_case_of_its_title(reader, answerer):
     assert answerer.ask("What is bright?", article="Solar System") == answerer.ask("What is bright?", text)
 
 
+@pytest.mark.slow
 def test_ask_reads_files_as_windows_saves_them(reader, answerer):
     own = examples(reader, "train")
     example = next(one for one in own if answerer.ask(one.question, one.text)["short"])

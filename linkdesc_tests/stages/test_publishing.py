@@ -111,6 +111,7 @@ def test_a_model_that_describes_worse_is_refused_though_it_links_as_well(project
     assert page(project).index("Not published by this build") < page(project).index("Main scores")
 
 
+@pytest.mark.slow
 def test_another_teacher_is_judged_on_its_words_and_on_peoples_labels(project, monkeypatch):
     monkeypatch.setattr("linkdesc_assets.training.collapse.LEAST_GAIN", -1)
     marked = "In [[Paris]] it rains."
@@ -174,6 +175,7 @@ def test_a_model_that_changed_meanwhile_is_not_overwritten(project):
     assert named(project)[0] == "Zqxwvk"
 
 
+@pytest.mark.slow
 def test_an_edited_card_changes_nothing_and_a_damaged_model_loses_no_other(project):
     first, folder = model(project), project.folder / "data" / "model"
     project.edit("steps = 150", "steps = 151")
@@ -214,6 +216,7 @@ def test_a_deleted_model_is_restored_and_the_rejected_one_stays_rejected(project
         assert (model(project), model(project, "model.previous")) == (first, second)
 
 
+@pytest.mark.slow
 def test_zeros_in_any_file_are_refused_in_one_line_and_a_build_restores_it(project):
     folder = project.folder / "data" / "model"
     before = named(project)

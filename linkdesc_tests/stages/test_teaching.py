@@ -16,6 +16,7 @@ def edited(page, rng):
     return head + opening + f"A new lead, number {rng.random()}, on [[France]].\n\n" + text.replace(" the ", " that ")
 
 
+@pytest.mark.slow
 def test_when_one_page_in_a_hundred_changes_under_three_mentions_in_a_hundred_are_read_again(built, empty, shared):
     mirror = shared / "data" / "mirror"
     start, *pages = re.split("(?=<page>)", bz2.decompress(min(mirror.rglob("enwiki-*.bz2")).read_bytes()).decode())

@@ -159,6 +159,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(experiment,
     assert shrunk["history"][-1] == pytest.approx(info["history"][-1], abs=2e-3)
 
 
+@pytest.mark.slow
 def test_two_ranks_agree_with_one(built, experiment, tmp_path, monkeypatch):
     monkeypatch.setenv("LINKDESC_STEP_DEVICE", "cpu")
     own, track, histories = experiment(alpha=0.1), partial(tracker, built.settings, "default", "run", {}), []
