@@ -18,7 +18,7 @@ from linkdesc_assets.stages.teaching import unlinked_samples
 from linkdesc_assets.store.artifacts import find
 
 BASE_SIZE = {"hidden_size": 768, "num_hidden_layers": 12}  # of a model that is yet to be downloaded
-PROMPT_TOKENS, ROW_TOKENS, TRAINING_ROW_TOKENS = 55, 45, 65
+PROMPT_TOKENS, ROW_TOKENS, TRAINING_ROW_TOKENS, WORD_TOKENS = 55, 45, 65, 6
 SAMPLE_CONCEPTS, SAMPLE_ROWS = 70, 100  # that the embedded wiki has, the latter for each language
 CPU_GAIN = 1.6  # of bf16 or int8 over numpy's fp32
 GPU_OPERATIONS = 5e13  # a second
@@ -46,7 +46,7 @@ def forecast(settings: Settings, nodes: Mapping[str, Node], wanted: Collection[s
         f"{minutes / 60:.0f} hours" if minutes > 120 else f"{minutes:.0f} minutes" if minutes > 1.5 else "a minute"
     )
     reader = ", and the reader more" if "qa_model" in names else ""
-    return f"{text}\nThe models run on {device}. They take up to about {duration} here{reader}."
+    return f"{text}\nThe models run on {device}. With nothing cached, they take about {duration} here{reader}."
 
 
 def _operations(settings: Settings, asset: str, key: str) -> float:
@@ -64,7 +64,8 @@ def _operations(settings: Settings, asset: str, key: str) -> float:
         rows = concepts * training.vector_mentions + (
             SAMPLE_ROWS * languages if is_sample else training.calibration_rows
         )
-        return (learning + rows * ROW_TOKENS) * training.depth * _per_token(training.backbone)
+        words = settings.descriptions.lemmas * WORD_TOKENS * (training.targets == "senses")
+        return (learning + words + rows * ROW_TOKENS) * training.depth * _per_token(training.backbone)
     if asset == "evaluation_report":
         tokens = 2 * languages * (SAMPLE_ROWS if is_sample else settings.evaluation.rows) * ROW_TOKENS  # with baselines
         return tokens * sum(each.depth * _per_token(each.backbone) for each in settings.experiments.values())
