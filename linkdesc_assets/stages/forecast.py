@@ -10,7 +10,7 @@ import numpy as np
 
 from linkdesc_assets.model.pretrained import local_folder
 from linkdesc_assets.runtime.cores import cores
-from linkdesc_assets.settings import Settings
+from linkdesc_assets.settings import SAMPLE_MIRROR, Settings
 from linkdesc_assets.stages.layout import path_of
 from linkdesc_assets.stages.recipes import stage_of
 from linkdesc_assets.stages.status import BUILT, Node, asset_states
@@ -51,7 +51,7 @@ def forecast(settings: Settings, nodes: Mapping[str, Node], wanted: Collection[s
 
 def _operations(settings: Settings, asset: str, key: str) -> float:
     """Return the operations of an asset's encoders, were nothing of it in a cache."""
-    is_sample = settings.mirror == "sample"
+    is_sample = settings.mirror == SAMPLE_MIRROR
     built = find(path_of(settings, "concepts"), even_damaged=True)
     concepts = built.info["rows"] if built else SAMPLE_CONCEPTS if is_sample else settings.concepts.count
     languages = len(settings.languages)
@@ -64,8 +64,9 @@ def _operations(settings: Settings, asset: str, key: str) -> float:
         rows = concepts * training.vector_mentions + (
             SAMPLE_ROWS * languages if is_sample else training.calibration_rows
         )
-        words = settings.descriptions.lemmas * WORD_TOKENS * (training.targets == "senses")
-        return (learning + words + rows * ROW_TOKENS) * training.depth * _per_token(training.backbone)
+        words = settings.descriptions.lemmas if training in settings.learning_from("sense_descriptions") else 0
+        tokens = learning + words * WORD_TOKENS + rows * ROW_TOKENS
+        return tokens * training.depth * _per_token(training.backbone)
     if asset == "evaluation_report":
         tokens = 2 * languages * (SAMPLE_ROWS if is_sample else settings.evaluation.rows) * ROW_TOKENS  # with baselines
         return tokens * sum(each.depth * _per_token(each.backbone) for each in settings.experiments.values())
